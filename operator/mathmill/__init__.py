@@ -1,0 +1,1 @@
+"""The control plane: manifests, planning, artifacts, lineage and the command line."""
