@@ -1,0 +1,1 @@
+"""What users write, and what runners and workloads say to each other."""

@@ -1,0 +1,94 @@
+"""Where and how a step runs. None of it is part of a fingerprint."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from mathmill.api.base import Name, Schema
+
+Cores = Annotated[str, Field(pattern=r"^([0-9]+(\.[0-9]+)?|[0-9]+m)$")]
+Bytes = Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$")]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Toleration(Schema):
+    """A node taint that the step tolerates."""
+
+    key: str | None = None
+    """The taint's key."""
+    operator: Literal["Equal", "Exists"] = "Equal"
+    """How `value` is compared."""
+    value: str | None = None
+    """The taint's value."""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    """The taint's effect."""
+
+
+class Volume(Schema):
+    """A PersistentVolumeClaim to mount."""
+
+    claim_name: Name
+    """The claim, in the resource's namespace."""
+    mount_path: str
+    """Where it appears."""
+    read_only: bool = True
+    """Whether writes are refused."""
+
+
+class StepCompute(Schema):
+    """What one step runs on."""
+
+    gpus: NonNegativeInt | None = None
+    """GPUs on each node. Unset, a local run takes one if there is one; 0 keeps it on the CPU."""
+    cpu: Cores | None = None
+    """CPU cores, as in Kubernetes. Locally it caps the number of threads."""
+    env: dict[VariableName, str] = {}
+    """Environment variables. They are recorded in lineage, so keep secrets out."""
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 600
+    """Time between checkpoints."""
+    grace_period_seconds: PositiveFloat = 120
+    """Time that a stopped step has to write a checkpoint."""
+    micro_batch_tokens: PositiveInt | None = None
+    """Tokens in one forward and backward pass. Lower it to save memory; the update stays the same."""
+    sampling_batch_tokens: PositiveInt | None = None
+    """Tokens that the sampler's attention cache may hold. Lower it to save memory."""
+    nodes: PositiveInt = 1
+    """Cluster only: the number of nodes."""
+    memory: Bytes | None = None
+    """Cluster only: memory on each node."""
+    scratch: Bytes | None = None
+    """Cluster only: scratch disk on each node."""
+    image: str | None = None
+    """Cluster only: the workload image."""
+    queue: Name | None = None
+    """Cluster only: a Kueue queue."""
+    node_selector: dict[str, str] = {}
+    """Cluster only: labels that the nodes must have."""
+    tolerations: list[Toleration] = []
+    """Cluster only: taints that the step tolerates."""
+    priority_class: Name | None = None
+    """Cluster only: the pods' priority class."""
+    volumes: list[Volume] = []
+    """Cluster only: claims to mount."""
+    profile: Name | None = None
+    """Cluster only: a profile that an administrator defined."""
+
+    @property
+    def threads(self) -> int | None:
+        if self.cpu is None:
+            return None
+        cores = int(self.cpu[:-1]) / 1000 if self.cpu.endswith("m") else float(self.cpu)
+        return max(1, math.floor(cores))
+
+
+class Compute(StepCompute):
+    """What a resource's steps run on. Changing it reruns nothing that has finished."""
+
+    steps: dict[str, StepCompute] = {}
+    """Overrides for single steps, by the names that `mathmill plan` shows."""
+
+    def for_step(self, name: str, *, runs_model: bool) -> StepCompute:
+        shared = self.stated(exclude={"steps"}) | ({} if runs_model else {"gpus": 0, "nodes": 1})
+        override = self.steps.get(name, StepCompute()).model_dump(mode="json", exclude_unset=True)
+        return StepCompute.model_validate(shared | override)

@@ -1,0 +1,29 @@
+"""Settings shared by the kinds that make a model answer questions."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, PositiveInt
+
+from mathmill.api.base import Schema
+from mathmill.api.resource import Needs, Reference
+
+QUESTION = "{question}"
+
+
+def _holds_question(prompt: str) -> str:
+    if QUESTION not in prompt:
+        raise ValueError(f"must hold {QUESTION}")
+    return prompt
+
+
+Prompt = Annotated[str, AfterValidator(_holds_question)]
+Precision = Literal["auto", "fp32", "bf16"]
+ModelReference = Annotated[Reference, Needs("model")]
+DatasetReferences = Annotated[list[Reference], Needs("dataset")]
+
+
+class Sampling(Schema):
+    """How outputs are drawn. A checkpoint's own sampling defaults are never used."""
+
+    max_tokens: PositiveInt = 1024
+    """The longest output, in tokens."""

@@ -1,0 +1,62 @@
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+
+from mathmill.api.base import Schema
+from mathmill.api.generation import DatasetReferences, ModelReference, Precision, Prompt, Sampling
+from mathmill.api.resource import Reference, Spec
+
+
+class EvalSampling(Sampling):
+    """How outputs are drawn."""
+
+    temperature: NonNegativeFloat | None = None
+    """0 is greedy. By default it is 0 for one sample, and 0.7 for more."""
+    top_p: float = Field(1, gt=0, le=1)
+    """Samples only from the likeliest tokens that together hold this much probability."""
+
+
+class EvalSettings(Schema):
+    """The settings of the `evaluate` step."""
+
+    prompt: Prompt | None = None
+    """The user's turn; `{question}` is replaced. By default it asks for steps and a boxed answer."""
+    answer_format: Literal["lenient", "boxed", "lastNumber"] = "lenient"
+    """How the answer is found. Only `lenient` reads one from an output that was cut off."""
+    samples: int = Field(1, ge=1, le=1024)
+    """Outputs for each problem: the largest K of Pass@K and Maj@K."""
+    sampling: EvalSampling = EvalSampling()
+    """How outputs are drawn."""
+    precision: Precision = "auto"
+    """The arithmetic: `auto` is bf16 on a GPU and fp32 on a CPU."""
+
+    @property
+    def temperature(self) -> float:
+        if self.sampling.temperature is None:
+            return 0.7 if self.samples > 1 else 0.0
+        return self.sampling.temperature
+
+    @model_validator(mode="after")
+    def _samples_can_differ(self) -> Self:
+        if self.samples > 1 and self.temperature == 0:
+            raise ValueError("samples is above 1, so sampling.temperature must be above 0")
+        return self
+
+
+class EvalSpec(EvalSettings, Spec):
+    """Measures a model's greedy accuracy, Pass@K and Maj@K, with confidence intervals."""
+
+    kind = "EvalRun"
+    outputs = ("report", "samples")
+
+    model: ModelReference
+    """The model to evaluate."""
+    benchmarks: DatasetReferences = Field(min_length=1)
+    """The problems to evaluate on. The report lists each by its name."""
+
+    @field_validator("benchmarks")
+    @classmethod
+    def _names_differ(cls, benchmarks: list[Reference]) -> list[Reference]:
+        if len({benchmark.name for benchmark in benchmarks}) < len(benchmarks):
+            raise ValueError("names the same Dataset twice")
+        return benchmarks

@@ -1,0 +1,16 @@
+from mathmill.api.base import Schema
+from mathmill.api.source import ImportSpec
+
+
+class ModelSettings(Schema):
+    """The settings of the `import` step."""
+
+    trust_remote_code: bool = False
+    """Keeps the model's own Python files, and runs them in every step that loads the model."""
+
+
+class ModelSpec(ModelSettings, ImportSpec):
+    """Imports a transformers causal language model, as a folder with safetensors weights."""
+
+    kind = "Model"
+    outputs = ("model",)

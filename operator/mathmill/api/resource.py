@@ -1,0 +1,123 @@
+"""What every kind of resource has in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+from pydantic import ConfigDict, Field, NonNegativeInt
+
+from mathmill.api.base import Digest, Json, Name, Schema
+from mathmill.api.compute import Compute
+
+API_VERSION = "mathmill.dev/v1alpha1"
+DEFAULT_NAMESPACE = "default"
+
+FieldPath = tuple[str | int, ...]
+Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
+
+
+class Key(NamedTuple):
+    """A resource's identity inside its namespace."""
+
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class Reference(Schema):
+    """An output of another resource in the same namespace."""
+
+    kind: str
+    """The resource's kind."""
+    name: Name
+    """The resource's name."""
+    output: str | None = None
+    """Which output; by default, the kind's first."""
+    digest: Digest | None = None
+    """Pins one artifact, so that later edits to that resource are not followed."""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.kind, self.name)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Marks a field of references with the output that they must point at."""
+
+    output: str
+
+
+class Link(NamedTuple):
+    """A reference, where it stands in its spec, and the output that it must point at."""
+
+    path: FieldPath
+    reference: Reference
+    needs: str
+
+
+class Spec(Schema):
+    """The fields of every kind. A subclass in `mathmill.api.kinds` is a kind."""
+
+    kind: ClassVar[str]
+    outputs: ClassVar[tuple[str, ...]]
+
+    revision: str = ""
+    """Any text. Changing it runs this resource's own steps afresh."""
+    suspend: bool = False
+    """Holds the resource's steps until it is unset. They then resume from their checkpoints."""
+    retry: NonNegativeInt = 2
+    """How often a step that crashed is tried again. Changing it gives a failed step new attempts."""
+    seed: NonNegativeInt = 0
+    """Seeds every random choice of training and sampling."""
+    compute: Compute = Compute()
+    """What the steps run on."""
+
+    def intent(self) -> Json:
+        """What the user asks for, apart from when and where it runs."""
+        return self.stated(exclude={"suspend", "retry", "compute"})
+
+    def links(self) -> Iterator[Link]:
+        for name, field in type(self).model_fields.items():
+            for needs in (mark for mark in field.metadata if isinstance(mark, Needs)):
+                value, alias = getattr(self, name), field.alias or name
+                if isinstance(value, Reference):
+                    yield Link((alias,), value, needs.output)
+                else:
+                    yield from (Link((alias, at), item, needs.output) for at, item in enumerate(value or ()))
+
+
+class Metadata(Schema):
+    name: Name
+    namespace: Namespace | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    generation: int | None = None
+    # What an API server adds, so that `kubectl get -o yaml` can be run locally.
+    uid: str | None = Field(None, exclude=True)
+    resource_version: str | None = Field(None, exclude=True)
+    creation_timestamp: str | None = Field(None, exclude=True)
+
+
+class Envelope(Schema):
+    """A manifest before its spec is checked against its kind."""
+
+    model_config = ConfigDict(validate_by_name=False)
+
+    api_version: Literal["mathmill.dev/v1alpha1"]
+    kind: str
+    metadata: Metadata
+    spec: Json
+    status: Json | None = None
+
+
+@dataclass(frozen=True)
+class Resource:
+    metadata: Metadata
+    spec: Spec
+
+    @property
+    def key(self) -> Key:
+        return Key(self.spec.kind, self.metadata.name)

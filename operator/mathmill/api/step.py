@@ -1,0 +1,67 @@
+"""The messages between a runner and a workload. They pass through the attempt's folder in the store."""
+
+from typing import Literal
+
+from mathmill.api.base import Digest, Json, Metrics, Schema
+from mathmill.api.compute import StepCompute
+from mathmill.api.status import Progress
+
+# stopped: it was asked to, or its runner died; this spends no retry.
+# crashed: worth another try. failed and rejected: not, and rejected means that the input is at fault.
+Outcome = Literal["succeeded", "stopped", "crashed", "failed", "rejected"]
+
+# A full disk may leave no room for a result, so the exit code says it too.
+EXIT_DISK_FULL = 28
+
+
+class Artifact(Schema):
+    digest: Digest
+    key: str
+    """Its folder in the namespace's store."""
+
+
+class StepInput(Schema):
+    role: str
+    label: str
+    """What the user calls it, such as `Dataset/train`. For messages only."""
+    artifact: Artifact
+
+
+class StepDescription(Schema):
+    """All that a workload is told."""
+
+    fingerprint: str
+    attempt: int
+    workload: str
+    """The function to call, as `module:function`."""
+    settings: Json
+    seed: int = 0
+    inputs: list[StepInput] = []
+    outputs: list[str]
+    location: str | None = None
+    """Where an import's source is now: its URI or absolute path."""
+    compute: StepCompute = StepCompute()
+
+
+class Heartbeat(Schema):
+    """How far a running attempt has come."""
+
+    progress: Progress | None = None
+    activity: str = ""
+    metrics: Metrics = {}
+    warnings: list[str] = []
+
+
+class StepResult(Schema):
+    outcome: Outcome
+    message: str = ""
+    outputs: dict[str, Artifact] = {}
+    progress: Progress | None = None
+    metrics: Metrics = {}
+    warnings: list[str] = []
+    software: dict[str, str] = {}
+    """Versions of the packages that did the work."""
+
+
+def disk_full_message(place: object) -> str:
+    return f"the disk that holds {place} is full. Free some space and run again; finished work is kept"

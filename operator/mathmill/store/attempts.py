@@ -1,0 +1,74 @@
+"""Where an attempt's files live in its namespace's store."""
+
+import re
+from dataclasses import dataclass
+
+from mathmill.store import artifacts
+from mathmill.store.base import Store
+
+_CHECKPOINT = re.compile(rf"(\d+)/checkpoints/(\d+){re.escape(artifacts.LISTING_SUFFIX)}")
+
+
+@dataclass(frozen=True)
+class AttemptFolder:
+    """The one prefix that an attempt writes under."""
+
+    fingerprint: str
+    attempt: int
+
+    @property
+    def key(self) -> str:
+        return f"steps/{self.fingerprint}/{self.attempt}"
+
+    @property
+    def description(self) -> str:
+        return f"{self.key}/step.json"
+
+    @property
+    def heartbeat(self) -> str:
+        return f"{self.key}/heartbeat.json"
+
+    @property
+    def result(self) -> str:
+        return f"{self.key}/result.json"
+
+    @property
+    def log(self) -> str:
+        return f"{self.key}/log.txt"
+
+    @property
+    def outputs(self) -> str:
+        return f"{self.key}/outputs"
+
+    @property
+    def checkpoints(self) -> str:
+        return f"{self.key}/checkpoints"
+
+    @property
+    def journal(self) -> str:
+        return f"{self.key}/journal"
+
+
+def whole_checkpoints(store: Store, fingerprint: str) -> list[str]:
+    """The keys of a step's checkpoints, from any attempt, the furthest first."""
+    found = filter(None, map(_CHECKPOINT.fullmatch, store.sizes(f"steps/{fingerprint}")))
+    places = sorted(((int(match[2]), int(match[1])) for match in found), reverse=True)
+    return [f"{AttemptFolder(fingerprint, attempt).checkpoints}/{position}" for position, attempt in places]
+
+
+def tidy(store: Store, ended: AttemptFolder, *, accepted: bool) -> None:
+    """Frees what no later attempt can use. Only a runner calls this, once the attempt has ended."""
+    if not accepted:
+        store.delete(ended.outputs)
+    keep = [] if accepted else whole_checkpoints(store, ended.fingerprint)[:1]
+    for attempt in range(1, ended.attempt + 1):
+        folder = AttemptFolder(ended.fingerprint, attempt)
+        names = {
+            name.split("/")[0].removesuffix(artifacts.LISTING_SUFFIX)
+            for name in store.sizes(folder.checkpoints)
+        }
+        for key in {f"{folder.checkpoints}/{name}" for name in names}.difference(keep):
+            artifacts.remove(store, key)
+        if accepted:
+            store.delete(folder.checkpoints)
+            store.delete(folder.journal)

@@ -1,0 +1,62 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support import services
+from support.steps import Steps
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = Path(os.environ.get("MATHMILL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"the real data is not in {folder}; set MATHMILL_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture
+def steps(tmp_path):
+    return Steps(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def minio_server():
+    with services.minio() as variables:
+        yield variables
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with services.postgres() as url:
+        yield url
+
+
+@pytest.fixture
+def bucket(minio_server, monkeypatch):
+    """A new bucket's name. The store's variables and the sources' both point at its server."""
+    from mathmill.store.s3_client import s3_client
+
+    for name, value in minio_server.items():
+        monkeypatch.setenv(f"MATHMILL_S3_{name}", value)
+        monkeypatch.setenv(f"AWS_{name}", value)
+    name = uuid.uuid4().hex
+    s3_client().make_bucket(name)
+    return name
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """A new, empty database."""
+    import psycopg
+
+    name = "test_" + uuid.uuid4().hex
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres_server}/{name}"

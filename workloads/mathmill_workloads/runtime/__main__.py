@@ -1,0 +1,60 @@
+"""A workload's process: `python -m mathmill_workloads.runtime STORE DESCRIPTION SCRATCH`."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from mathmill.api.errors import is_disk_full
+from mathmill.api.step import EXIT_DISK_FULL, StepDescription
+from mathmill.store import open_store
+from mathmill_workloads.runtime.attempt import run_attempt
+from mathmill_workloads.runtime.context import StepContext, Stopped, log
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("store", help="the namespace's store")
+    parser.add_argument("description", help="the key of the step's description")
+    parser.add_argument("scratch", type=Path, help="a folder to work in, removed at the end")
+    parser.add_argument("--tethered", action="store_true", help="die when standard input closes")
+    arguments = parser.parse_args()
+    if arguments.tethered:
+        threading.Thread(target=_die_with_runner, daemon=True).start()
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.raiseExceptions = False
+    log.setLevel(logging.INFO)
+
+    store = open_store(arguments.store)
+    description = StepDescription.model_validate_json(store.read(arguments.description) or b"")
+    context = StepContext(description, store, arguments.scratch)
+
+    def stop(*_: object) -> None:
+        context.stopping.set()
+        if not context.stops_by_itself:
+            raise Stopped
+
+    signal.signal(signal.SIGTERM, stop)
+    result = run_attempt(context)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    log.info("%s", f"{result.outcome}: {result.message}" if result.message else result.outcome)
+    try:
+        store.write(context.folder.result, result.to_bytes())
+    except OSError as error:
+        if is_disk_full(error):
+            return EXIT_DISK_FULL
+        raise
+    return 0 if result.outcome == "succeeded" else 1
+
+
+def _die_with_runner() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    # All is stored by now, and unloading torch would take another second.
+    os._exit(main())

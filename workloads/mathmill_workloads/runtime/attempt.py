@@ -1,0 +1,61 @@
+"""Runs one attempt of a step, and turns however it ends into a result."""
+
+import importlib.metadata
+import pkgutil
+import shutil
+import sys
+
+from mathmill.api.errors import InputError, MathmillError, TransientError, is_disk_full, missing_extra
+from mathmill.api.step import Artifact, Outcome, StepResult, disk_full_message
+from mathmill.store import artifacts
+from mathmill_workloads.runtime.context import StepContext, Stopped, log
+
+TRAIN_EXTRA = {"huggingface_hub", "numpy", "pyarrow", "safetensors", "torch", "transformers"}
+
+
+def run_attempt(context: StepContext) -> StepResult:
+    outputs: dict[str, Artifact] = {}
+    outcome: Outcome = "succeeded"
+    message = ""
+    try:
+        context.metrics = pkgutil.resolve_name(context.description.workload)(context)
+        context.report_activity("storing the outputs")
+        outputs = {
+            name: artifacts.publish(context.store, f"{context.folder.outputs}/{name}", context.output(name))
+            for name in context.description.outputs
+        }
+    except Stopped:
+        outcome, message = "stopped", "stopped on request"
+    except Exception as error:
+        outcome, message = _explain(error, context)
+    finally:
+        # Before the result is written, so that a full disk has room for it.
+        shutil.rmtree(context.scratch, ignore_errors=True)
+    return StepResult(
+        outcome=outcome,
+        message=message,
+        outputs=outputs,
+        progress=context.progress,
+        metrics=context.metrics,
+        warnings=list(context.warnings.values()),
+        software=_software(),
+    )
+
+
+def _explain(error: Exception, context: StepContext) -> tuple[Outcome, str]:
+    if is_disk_full(error):
+        return "failed", disk_full_message(getattr(error, "filename", None) or context.scratch)
+    if isinstance(error, ModuleNotFoundError) and error.name in TRAIN_EXTRA:
+        return "failed", str(missing_extra(error.name, "train"))
+    if isinstance(error, InputError):
+        return "rejected", str(error)
+    if isinstance(error, MathmillError):
+        return "crashed" if isinstance(error, TransientError) else "failed", str(error)
+    log.exception("the step crashed")
+    first_line = str(error).strip().partition("\n")[0]
+    return "crashed", f"{type(error).__name__}: {first_line}"
+
+
+def _software() -> dict[str, str]:
+    used = [name for name in ("mathmill", "torch", "transformers") if name in sys.modules]
+    return {name: importlib.metadata.version(name) for name in used}

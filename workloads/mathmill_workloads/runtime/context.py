@@ -1,0 +1,107 @@
+import logging
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from mathmill.api.base import Metrics, Schema
+from mathmill.api.errors import TransientError
+from mathmill.api.status import Progress
+from mathmill.api.step import Heartbeat, StepDescription
+from mathmill.store import Store, artifacts
+from mathmill.store.attempts import AttemptFolder
+
+HEARTBEAT_SECONDS = 1.0
+
+SettingsT = TypeVar("SettingsT", bound=Schema)
+log = logging.getLogger("mathmill")
+
+
+class Stopped(BaseException):
+    """The runner asked the step to stop. Like KeyboardInterrupt, it passes `except Exception`."""
+
+
+@dataclass(frozen=True)
+class Input:
+    label: str
+    digest: str
+    folder: Path
+
+
+class StepContext:
+    """A workload is a function of this. It fills `output` folders and returns its headline metrics."""
+
+    def __init__(self, description: StepDescription, store: Store, scratch: Path) -> None:
+        self.description = description
+        self.store = store
+        self.scratch = scratch
+        self.folder = AttemptFolder(description.fingerprint, description.attempt)
+        self.stopping = threading.Event()
+        # Set by work that has state worth saving. It must then call `raise_if_stopping` often.
+        self.stops_by_itself = False
+        self.progress: Progress | None = None
+        self.metrics: Metrics = {}
+        self.warnings: dict[str, str] = {}
+        self._activity = ""
+        self._first_progress: tuple[int, float] | None = None
+        self._last_heartbeat = float("-inf")
+
+    def settings(self, schema: type[SettingsT]) -> SettingsT:
+        return schema.model_validate(self.description.settings)
+
+    def inputs(self, role: str) -> list[Input]:
+        """Fetches and verifies the inputs that have a role, in the manifest's order."""
+        found = []
+        for given in (given for given in self.description.inputs if given.role == role):
+            folder = self.scratch / "inputs" / given.artifact.digest.removeprefix("sha256:")
+            if not folder.exists():
+                artifacts.expose(self.store, given.artifact, folder)
+            found.append(Input(given.label, given.artifact.digest, folder))
+        return found
+
+    def input(self, role: str) -> Input:
+        (only,) = self.inputs(role)
+        return only
+
+    def output(self, name: str) -> Path:
+        folder = self.scratch / "outputs" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def raise_if_stopping(self) -> None:
+        if self.stopping.is_set():
+            raise Stopped
+
+    def report_activity(self, activity: str) -> None:
+        """Says what the step is doing. Cheap enough for inner loops."""
+        self._activity = activity
+        self._beat()
+
+    def report_progress(self, step: int, total: int, metrics: Metrics | None = None) -> None:
+        now = time.monotonic()
+        first_step, began = self._first_progress = self._first_progress or (step, now)
+        eta = round((now - began) / (step - first_step) * (total - step)) if step > first_step else None
+        self.progress = Progress(step=step, total=total, eta_seconds=eta)
+        self.metrics = metrics or self.metrics
+        self._beat()
+
+    def warn(self, topic: str, message: str) -> None:
+        """Shows a warning in status and on the terminal, in place of any earlier one on its topic."""
+        log.warning(message)
+        self.warnings[topic] = message
+        self._beat(at_once=True)
+
+    def _beat(self, *, at_once: bool = False) -> None:
+        if not at_once and time.monotonic() - self._last_heartbeat < HEARTBEAT_SECONDS:
+            return
+        heartbeat = Heartbeat(
+            progress=self.progress,
+            activity=self._activity,
+            metrics=self.metrics,
+            warnings=list(self.warnings.values()),
+        )
+        with suppress(TransientError):  # Work goes on through an outage of the store.
+            self.store.write(self.folder.heartbeat, heartbeat.to_bytes())
+        self._last_heartbeat = time.monotonic()
