@@ -28,3 +28,7 @@ def is_disk_full(error: BaseException | None) -> bool:
             return True
         error = error.__cause__ or error.__context__
     return False
+
+
+def disk_full_message(place: object) -> str:
+    return f"the disk that holds {place} is full. Free some space and run again; finished work is kept"

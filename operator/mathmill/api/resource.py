@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
-from pydantic import ConfigDict, Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from mathmill.api.base import Digest, Json, Name, Schema
 from mathmill.api.compute import Compute
 
 API_VERSION = "mathmill.dev/v1alpha1"
-DEFAULT_NAMESPACE = "default"
+NAMESPACE_PATTERN = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
 FieldPath = tuple[str | int, ...]
-Namespace = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
+Namespace = Annotated[str, Field(pattern=NAMESPACE_PATTERN)]
 
 
 class Key(NamedTuple):
@@ -103,8 +103,6 @@ class Metadata(Schema):
 
 class Envelope(Schema):
     """A manifest before its spec is checked against its kind."""
-
-    model_config = ConfigDict(validate_by_name=False)
 
     api_version: Literal["mathmill.dev/v1alpha1"]
     kind: str

@@ -6,9 +6,14 @@ from mathmill.api.base import Digest, Json, Metrics, Schema
 from mathmill.api.compute import StepCompute
 from mathmill.api.status import Progress
 
-# stopped: it was asked to, or its runner died; this spends no retry.
-# crashed: worth another try. failed and rejected: not, and rejected means that the input is at fault.
-Outcome = Literal["succeeded", "stopped", "crashed", "failed", "rejected"]
+Outcome = Literal[
+    "succeeded",
+    "stopped",  # It was asked to, or its runner died. This spends no retry.
+    "crashed",  # Worth another try, unlike those below.
+    "failed",
+    "rejected",  # The user's input is at fault.
+    "diskFull",
+]
 
 # A full disk may leave no room for a result, so the exit code says it too.
 EXIT_DISK_FULL = 28
@@ -61,7 +66,3 @@ class StepResult(Schema):
     warnings: list[str] = []
     software: dict[str, str] = {}
     """Versions of the packages that did the work."""
-
-
-def disk_full_message(place: object) -> str:
-    return f"the disk that holds {place} is full. Free some space and run again; finished work is kept"

@@ -5,8 +5,15 @@ import pkgutil
 import shutil
 import sys
 
-from mathmill.api.errors import InputError, MathmillError, TransientError, is_disk_full, missing_extra
-from mathmill.api.step import Artifact, Outcome, StepResult, disk_full_message
+from mathmill.api.errors import (
+    InputError,
+    MathmillError,
+    TransientError,
+    disk_full_message,
+    is_disk_full,
+    missing_extra,
+)
+from mathmill.api.step import Artifact, Outcome, StepResult
 from mathmill.store import artifacts
 from mathmill_workloads.runtime.context import StepContext, Stopped, log
 
@@ -44,7 +51,7 @@ def run_attempt(context: StepContext) -> StepResult:
 
 def _explain(error: Exception, context: StepContext) -> tuple[Outcome, str]:
     if is_disk_full(error):
-        return "failed", disk_full_message(getattr(error, "filename", None) or context.scratch)
+        return "diskFull", disk_full_message(getattr(error, "filename", None) or context.scratch)
     if isinstance(error, ModuleNotFoundError) and error.name in TRAIN_EXTRA:
         return "failed", str(missing_extra(error.name, "train"))
     if isinstance(error, InputError):

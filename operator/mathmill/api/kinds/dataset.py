@@ -31,12 +31,18 @@ class DatasetSettings(Schema):
 
     type: Literal["problems"]
     """What the rows are: `problems` have a question and a final answer."""
-    preset: Literal["gsm8k", "math"] | None = None
+    preset: Literal["gsm8k", "math", "cmath"] | None = None
     """Reads a published data set's files as they are."""
     fields: Fields = Fields()
     """Maps our columns to the file's."""
     select: Select = Select()
     """Keeps a slice of the rows."""
+    format: Literal["jsonl", "json", "csv", "parquet"] | None = None
+    """The files' format, where their names do not say."""
+    skip_incomplete: bool = False
+    """Leaves out rows with no question or no answer, with a warning, instead of failing."""
+    decimal_comma: bool | None = None
+    """Whether the answer `3,5` means 3.5. If unset, it does only in a CSV file with semicolons."""
 
 
 class DatasetSpec(DatasetSettings, ImportSpec):

@@ -17,7 +17,7 @@ class EvalSampling(Sampling):
 
 
 class EvalSettings(Schema):
-    """The settings of the `evaluate` step."""
+    """How a model is evaluated."""
 
     prompt: Prompt | None = None
     """The user's turn; `{question}` is replaced. By default it asks for steps and a boxed answer."""
@@ -41,6 +41,13 @@ class EvalSettings(Schema):
         if self.samples > 1 and self.temperature == 0:
             raise ValueError("samples is above 1, so sampling.temperature must be above 0")
         return self
+
+
+class EvalStepSettings(EvalSettings):
+    """The settings of the `evaluate` step."""
+
+    names: list[str]
+    """The benchmarks' names, which the report holds and the fingerprint must therefore hash."""
 
 
 class EvalSpec(EvalSettings, Spec):

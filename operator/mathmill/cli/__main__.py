@@ -1,0 +1,3 @@
+from mathmill.cli.main import main
+
+main()

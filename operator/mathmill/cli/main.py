@@ -1,0 +1,134 @@
+"""The commands and their options. Each imports its own work, so that `--help` is quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from mathmill.api.errors import InputError, MathmillError, disk_full_message, is_disk_full
+
+EXIT_FAILED, EXIT_BAD_INPUT = 1, 2
+
+app = typer.Typer(
+    help="Train and evaluate maths models from manifests, with lineage. State is kept in $MATHMILL_HOME.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")]
+Target = Annotated[str, typer.Argument(metavar="KIND/NAME")]
+Namespace = Annotated[str, typer.Option("--namespace", "-n", help="Used where a manifest names none.")]
+OutputName = Annotated[str | None, typer.Option("--output", help="Which output; by default, the first.")]
+Version = Annotated[int | None, typer.Option(help="A numbered version; by default, the current one.")]
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write the quickstart manifests and data."""
+    from mathmill.cli.quickstart import write_quickstart
+
+    write_quickstart(folder)
+
+
+@app.command()
+def run(paths: Paths, namespace: Namespace = "default") -> None:
+    """Run manifests on this machine.
+
+    Exits with 0 when done, 1 if a run failed, 2 for bad input, and 130 after Ctrl-C.
+    """
+    from mathmill.cli.running import run_manifests
+
+    raise typer.Exit(run_manifests(paths, namespace))
+
+
+@app.command()
+def plan(paths: Paths, namespace: Namespace = "default") -> None:
+    """Check manifests, and show what a run would do."""
+    from mathmill.cli.planning import show_plan
+
+    show_plan(paths, namespace)
+
+
+@app.command()
+def get(
+    target: Annotated[str | None, typer.Argument(metavar="[KIND[/NAME]]")] = None,
+    form: Annotated[Literal["table", "json", "yaml"], typer.Option("--format", "-o")] = "table",
+    namespace: Namespace = "default",
+) -> None:
+    """Show resources with their status."""
+    from mathmill.cli.resources import show_resources
+
+    show_resources(target, form, namespace)
+
+
+@app.command()
+def logs(target: Target, namespace: Namespace = "default") -> None:
+    """Print the logs of a resource's steps."""
+    from mathmill.cli.results import show_logs
+
+    show_logs(target, namespace)
+
+
+@app.command()
+def pull(
+    target: Target,
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    output: OutputName = None,
+    version: Version = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files in DIR that differ.")] = False,
+    namespace: Namespace = "default",
+) -> None:
+    """Copy an output's files into a folder."""
+    from mathmill.cli.results import pull_output
+
+    pull_output(target, folder, output, version, namespace, force=force)
+
+
+@app.command()
+def lineage(
+    target: Target,
+    downstream: Annotated[bool, typer.Option("--downstream", help="Show what it went into.")] = False,
+    form: Annotated[Literal["tree", "json", "mermaid"], typer.Option("--format", "-o")] = "tree",
+    output: OutputName = None,
+    version: Version = None,
+    namespace: Namespace = "default",
+) -> None:
+    """Show what a result was made from."""
+    from mathmill.cli.results import show_lineage
+
+    show_lineage(target, form, output, version, namespace, downstream=downstream)
+
+
+@app.command()
+def grade(
+    file: Annotated[
+        Path, typer.Argument(help="JSON Lines with `answer` and `response`; - is standard input.")
+    ],
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Accept only a boxed answer, as rewards do.")
+    ] = False,
+) -> None:
+    """Grade responses: a line of {correct, extracted} for each."""
+    from mathmill.cli.grading import grade_file
+
+    grade_file(file, strict=strict)
+
+
+def main() -> None:
+    try:
+        app(prog_name="mathmill")
+    except (MathmillError, OSError) as error:
+        print(f"error: {_message(error)}", file=sys.stderr)
+        sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED)
+
+
+def _message(error: MathmillError | OSError) -> str:
+    file = getattr(error, "filename", None)
+    if is_disk_full(error):
+        return disk_full_message(file or os.environ.get("MATHMILL_HOME") or "~/.mathmill")
+    return f"{file}: {error.strerror}" if isinstance(error, OSError) and file else str(error)

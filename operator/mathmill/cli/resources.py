@@ -1,0 +1,54 @@
+"""`mathmill get`."""
+
+import json
+
+import yaml
+
+from mathmill.api.base import Json
+from mathmill.api.errors import InputError
+from mathmill.api.kinds import specs
+from mathmill.api.resource import Key
+from mathmill.api.status import Status
+from mathmill.api.validation import unknown
+from mathmill.cli.text import parse_key, parse_kind, print_statuses, print_table
+from mathmill.local.home import Home
+from mathmill.local.statuses import Statuses
+
+
+def show_resources(target: str | None, form: str, namespace: str) -> None:
+    statuses = Statuses(Home(namespace))
+    is_one = target is not None and "/" in target
+    if target and is_one:
+        keys = [key := parse_key(target)]
+        if key not in statuses.keys(key.kind):
+            raise InputError(unknown("resource", str(key), map(str, statuses.keys(key.kind))))
+    else:
+        keys = [key for kind in ([parse_kind(target)] if target else specs()) for key in statuses.keys(kind)]
+    resources = [statuses.read(key) for key in keys]
+    document = resources[0] if is_one else {"apiVersion": "v1", "kind": "List", "items": resources}
+    if form == "json":
+        print(json.dumps(document, indent=2, ensure_ascii=False))
+    elif form == "yaml":
+        print(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), end="")
+    else:
+        _print_tables(keys, resources, with_details=is_one)
+
+
+def _print_tables(keys: list[Key], resources: list[Json], *, with_details: bool) -> None:
+    statuses = [Status.model_validate(resource["status"]) for resource in resources]
+    print_statuses((key, status, _note(status)) for key, status in zip(keys, statuses, strict=True))
+    if not with_details:
+        return
+    if outputs := statuses[0].outputs.items():
+        print()
+        print_table(
+            ("OUTPUT", "VERSION", "DIGEST"), ((name, f"v{one.version}", one.digest) for name, one in outputs)
+        )
+    for warning in statuses[0].warnings:
+        print(f"warning: {warning}")
+
+
+def _note(status: Status) -> str:
+    if status.phase == "Running" and status.progress:
+        return f"{status.progress.step}/{status.progress.total}  {status.message}"
+    return status.message

@@ -1,0 +1,107 @@
+"""`mathmill logs`, `pull` and `lineage`: the commands that read what lineage knows of a resource."""
+
+import filecmp
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from mathmill.api.errors import InputError, MathmillError
+from mathmill.api.kinds import specs
+from mathmill.api.step import Artifact
+from mathmill.api.validation import unknown
+from mathmill.cli.graphs import print_graph
+from mathmill.cli.text import parse_key
+from mathmill.lineage.graph import trace
+from mathmill.local.home import Home
+from mathmill.plan.steps import Made
+from mathmill.store import artifacts
+from mathmill.store.attempts import AttemptFolder
+
+
+class _Known:
+    """A resource that has been run."""
+
+    def __init__(self, target: str, namespace: str) -> None:
+        self.key = parse_key(target)
+        self.home = Home(namespace)
+        self.ledger = self.home.ledger()
+        self.history = self.ledger.history()
+        if self.key not in self.history.revisions:
+            raise InputError(unknown("resource", str(self.key), map(str, self.history.revisions)))
+        self.revision = self.history.revisions[self.key]
+
+    def output_name(self, output: str | None) -> str:
+        outputs = specs()[self.key.kind].outputs
+        if output is not None and output not in outputs:
+            raise InputError(f"{self.key}: {unknown('output', output, outputs)}")
+        return output or outputs[0]
+
+    def versions(self, output: str) -> dict[int, str]:
+        known = self.history.versions.items()
+        return {number: digest for (key, name, digest), number in known if (key, name) == (self.key, output)}
+
+    def made(self, output: str, version: int | None) -> Made:
+        versions = self.versions(output)
+        digest = self.revision.outputs.get(output) if version is None else versions.get(version)
+        if digest is None:
+            choices = f". --version may be 1 to {len(versions)}" if versions else ""
+            if version is None:
+                raise MathmillError(f"{self.key} has not finished, so it has no {output} yet{choices}")
+            raise InputError(f"{self.key} has no version {version} of its {output}{choices}")
+        # Several steps may have made the same bytes; this resource's own comes first.
+        for fingerprint in self.revision.steps.values():
+            if any(
+                output in one.outputs and one.outputs[output].digest == digest
+                for one in self.history.results(fingerprint)
+            ):
+                return Made(digest, fingerprint)
+        return Made(digest, self.history.artifacts[digest].made_by)
+
+
+def show_logs(target: str, namespace: str) -> None:
+    known = _Known(target, namespace)
+    for step, fingerprint in known.revision.steps.items():
+        for attempt in known.history.attempts.get(fingerprint, ()):
+            folder, log = AttemptFolder(fingerprint, attempt.number), None
+            with suppress(FileNotFoundError):
+                log = known.home.live_log(folder).read_bytes()
+            print(
+                f"== {step}, attempt {attempt.number}: {attempt.result.outcome if attempt.result else 'not ended'}"
+            )
+            sys.stdout.write((log or known.ledger.store.read(folder.log) or b"").decode(errors="replace"))
+
+
+def pull_output(
+    target: str, folder: Path, output: str | None, version: int | None, namespace: str, *, force: bool
+) -> None:
+    known = _Known(target, namespace)
+    digest = known.made(output := known.output_name(output), version).digest
+    folder.mkdir(parents=True, exist_ok=True)
+    # Nothing is put in place until every file is verified.
+    with tempfile.TemporaryDirectory(prefix=".pull-", dir=folder) as staging:
+        artifact = Artifact(digest=digest, key=known.history.artifacts[digest].key)
+        names = artifacts.copy(known.ledger.store, artifact, Path(staging))
+        for name in names:
+            if (
+                not force
+                and (folder / name).exists()
+                and not filecmp.cmp(folder / name, Path(staging, name), False)
+            ):
+                raise InputError(f"{folder / name} exists and differs. Choose another folder, or add --force")
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            Path(staging, name).replace(folder / name)
+    print(f"Copied {output} v{known.history.versions[known.key, output, digest]} of {known.key} to {folder}")
+
+
+def show_lineage(
+    target: str, form: str, output: str | None, version: int | None, namespace: str, *, downstream: bool
+) -> None:
+    known = _Known(target, namespace)
+    output = known.output_name(output)
+    # Any version may have gone into something.
+    versions = sorted(known.versions(output), reverse=True) if downstream and version is None else []
+    roots = [known.made(output, number) for number in versions or [version]]
+    graph = trace(known.ledger, known.key, roots, downstream=downstream)
+    print_graph(graph, [root.digest for root in roots], form, downstream=downstream)

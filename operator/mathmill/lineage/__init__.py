@@ -1,0 +1,1 @@
+"""The system of record: runs, revisions, steps, attempts, artifacts, versions and edges."""

@@ -1,0 +1,118 @@
+"""What an artifact was made from, and what it went into. Nodes are artifacts; an edge has a role."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mathmill.api.base import Json, Schema
+from mathmill.api.resource import Key
+from mathmill.api.step import StepResult
+from mathmill.lineage import tables
+from mathmill.lineage.ledger import Ledger
+from mathmill.plan.steps import Made
+
+
+class Node(Schema):
+    id: str
+    digest: str
+    kind: str
+    name: str
+    output: str
+    version: int | None
+    """Unset for what a resource makes only on its way, such as a `source`."""
+    uri: str
+    lost: bool
+    step: str
+    fingerprint: str
+    settings: Json
+    seed: int
+    location: str | None
+    software: dict[str, str]
+
+
+class Edge(Schema):
+    source: str
+    target: str
+    role: str
+
+
+class Graph(Schema):
+    nodes: list[Node]
+    edges: list[Edge]
+
+
+def trace(ledger: Ledger, key: Key, roots: Iterable[Made], *, downstream: bool) -> Graph:
+    """The graph that leads to, or from, some of a resource's artifacts. They are its first nodes."""
+    nodes: dict[str, Node] = {}
+    edges: dict[Edge, None] = {}
+    pending: deque[tuple[Made, Key | None]] = deque((made, key) for made in roots)
+    seen: set[Made] = set()
+    with ledger.database.session() as session:
+        rows = _Rows(session, ledger)
+        while pending:
+            made, owner = pending.popleft()
+            if made in seen:
+                continue
+            seen.add(made)
+            nodes.setdefault(made.digest, rows.node(made, owner))
+            for role, other in rows.uses(made.digest) if downstream else rows.inputs(made.by):
+                source, target = (made, other) if downstream else (other, made)
+                edges[Edge(source=source.digest, target=target.digest, role=role)] = None
+                pending.append((other, None))
+    return Graph(nodes=list(nodes.values()), edges=list(edges))
+
+
+class _Rows:
+    def __init__(self, session: Session, ledger: Ledger) -> None:
+        self._session = session
+        self._namespace = ledger.namespace
+        self._store = ledger.store
+
+    def inputs(self, fingerprint: str) -> list[tuple[str, Made]]:
+        query = select(tables.Edge).filter_by(namespace=self._namespace, fingerprint=fingerprint)
+        return [
+            (edge.role, Made(edge.digest, edge.made_by))
+            for edge in self._session.scalars(query.order_by("position"))
+        ]
+
+    def uses(self, digest: str) -> list[tuple[str, Made]]:
+        query = select(tables.Edge).filter_by(namespace=self._namespace, digest=digest)
+        return [
+            (edge.role, Made(artifact.digest, edge.fingerprint))
+            for edge in self._session.scalars(query.order_by("fingerprint", "position")).all()
+            for attempt in self._successes(edge.fingerprint)
+            for artifact in StepResult.model_validate(attempt.result).outputs.values()
+        ]
+
+    def node(self, made: Made, owner: Key | None) -> Node:
+        artifact = self._session.get_one(tables.Artifact, (self._namespace, made.digest))
+        step = self._session.get_one(tables.Step, (self._namespace, made.by))
+        attempt = self._successes(made.by)[-1]
+        kind, name = owner or (attempt.kind, attempt.name)
+        version = select(tables.Version.number).filter_by(
+            namespace=self._namespace, kind=kind, name=name, digest=made.digest
+        )
+        return Node(
+            id=made.digest,
+            digest=made.digest,
+            kind=kind,
+            name=name,
+            output=artifact.output,
+            version=self._session.scalar(version),
+            uri=self._store.uri(artifact.key),
+            lost=artifact.lost,
+            step=attempt.step,
+            fingerprint=made.by,
+            settings=step.settings,
+            seed=step.seed,
+            location=attempt.location,
+            software=StepResult.model_validate(attempt.result).software,
+        )
+
+    def _successes(self, fingerprint: str) -> list[tables.Attempt]:
+        query = select(tables.Attempt).filter_by(
+            namespace=self._namespace, fingerprint=fingerprint, outcome="succeeded"
+        )
+        return list(self._session.scalars(query.order_by("number")))

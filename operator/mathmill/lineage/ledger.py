@@ -1,0 +1,99 @@
+"""One namespace's lineage: its rows in the database, and its records in the store."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import delete, select, text
+from sqlalchemy.orm import Session
+
+from mathmill.api.errors import MathmillError
+from mathmill.api.resource import Key
+from mathmill.api.step import StepResult
+from mathmill.lineage import changes, tables
+from mathmill.lineage.database import Database
+from mathmill.lineage.records import FORMAT, Change, Record, record_key
+from mathmill.plan.history import Attempt, History, Revision, StoredArtifact
+from mathmill.store import Store
+
+
+class Ledger:
+    def __init__(self, database: Database, namespace: str, store: Store) -> None:
+        self.database = database
+        self.namespace = namespace
+        self.store = store
+
+    def record(self, change: Change) -> bool:
+        """Makes a change in one transaction. False if it was already made, or another got there first."""
+        record = Record(format=FORMAT, time=time.time(), change=change)
+        with self._locked() as (session, namespace):
+            if not changes.apply(session, self.namespace, record):
+                return False
+            namespace.records += 1
+            session.add(tables.Outbox(self.namespace, namespace.records, record.model_dump_json()))
+        self._export()
+        return True
+
+    def synchronise(self) -> None:
+        """Gives the store the records that it lacks, and replays those that a lost or restored database lacks."""
+        self._export()
+        with self.database.session() as session:
+            known = session.get(tables.Namespace, self.namespace)
+        if self.store.read(record_key(known.records + 1 if known else 1)) is None:
+            return
+        with self._locked() as (session, namespace):
+            while (content := self.store.read(key := record_key(namespace.records + 1))) is not None:
+                changes.apply(session, self.namespace, _parse(content, self.store.uri(key)))
+                namespace.records += 1
+
+    def history(self) -> History:
+        history, mine = History(), {"namespace": self.namespace}
+        with self.database.session() as session:
+            for row in session.scalars(
+                select(tables.Attempt).filter_by(**mine).order_by(tables.Attempt.number)
+            ):
+                result = StepResult.model_validate(row.result) if row.result else None
+                history.attempts.setdefault(row.fingerprint, []).append(
+                    Attempt(row.number, row.budget, result, row.ended)
+                )
+            for artifact in session.scalars(select(tables.Artifact).filter_by(**mine)):
+                stored = StoredArtifact(artifact.key, artifact.output, artifact.made_by, artifact.lost)
+                history.artifacts[artifact.digest] = stored
+            for latest in session.scalars(
+                select(tables.Revision).filter_by(**mine).order_by(tables.Revision.number)
+            ):
+                revision = Revision(latest.number, latest.spec, latest.intent, latest.steps, latest.outputs)
+                history.revisions[Key(latest.kind, latest.name)] = revision
+            for version in session.scalars(select(tables.Version).filter_by(**mine)):
+                history.versions[Key(version.kind, version.name), version.output, version.digest] = (
+                    version.number
+                )
+        return history
+
+    @contextmanager
+    def _locked(self) -> Iterator[tuple[Session, tables.Namespace]]:
+        with self.database.session(writing=True) as session:
+            create = text("INSERT INTO namespaces VALUES (:namespace, 0) ON CONFLICT DO NOTHING")
+            session.execute(create, {"namespace": self.namespace})
+            yield session, session.get_one(tables.Namespace, self.namespace, with_for_update=True)
+
+    def _export(self) -> None:
+        unsent = select(tables.Outbox).filter_by(namespace=self.namespace).order_by(tables.Outbox.number)
+        with self.database.session() as session:
+            rows = session.scalars(unsent).all()
+        for row in rows:  # In order, so that the store's records never have a gap.
+            self.store.write(record_key(row.number), row.record.encode())
+        if rows:
+            with self.database.session(writing=True) as session:
+                sent = tables.Outbox.namespace == self.namespace, tables.Outbox.number <= rows[-1].number
+                session.execute(delete(tables.Outbox).where(*sent))
+
+
+def _parse(content: bytes, uri: str) -> Record:
+    try:
+        if json.loads(content)["format"] > FORMAT:
+            raise MathmillError(f"{uri} was written by a newer Mathmill. Upgrade this one")
+        return Record.model_validate_json(content)
+    except (ValueError, KeyError, TypeError):
+        raise MathmillError(f"the lineage record {uri} is damaged") from None

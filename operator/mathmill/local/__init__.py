@@ -1,0 +1,1 @@
+"""Runs manifests on this machine, with a subprocess for each step."""

@@ -1,0 +1,1 @@
+"""What happens next, from current specs, lineage and what was observed. Nothing here does I/O."""

@@ -1,0 +1,91 @@
+"""What a kind's plan is written with."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+from mathmill.api.base import Json, Schema, content_hash
+from mathmill.api.resource import Reference, Resource
+from mathmill.api.source import ResolvedSource
+from mathmill.plan.history import History
+from mathmill.plan.steps import Made, Product, Step, StepType
+
+
+@dataclass(frozen=True)
+class LocalSource:
+    root: str
+    resolved: ResolvedSource
+
+
+@dataclass
+class Planning:
+    """A kind's `plan(spec, planning)` calls `step` for each of its steps, and returns its outputs."""
+
+    resource: Resource
+    history: History
+    products: Mapping[tuple[Reference, str], Product]
+    local_source: LocalSource | None
+    steps: list[Step] = field(default_factory=list)
+
+    def input(self, reference: Reference, output: str) -> Product:
+        return self.products[reference, output]
+
+    def settings(self, schema: type[Schema]) -> Json:
+        """The part of the spec that a settings class describes."""
+        spec = self.resource.spec
+        return spec.stated(exclude=set(type(spec).model_fields) - set(schema.model_fields))
+
+    def step(
+        self,
+        name: str,
+        step_type: StepType,
+        settings: Json,
+        inputs: Sequence[tuple[str, Product]] = (),
+        location: str | None = None,
+    ) -> dict[str, Product]:
+        spec, key = self.resource.spec, self.resource.key
+        step = Step(
+            owner=key,
+            name=name,
+            type=step_type,
+            settings=settings,
+            seed=spec.seed if step_type.runs_model else 0,
+            revision=spec.revision,
+            inputs=inputs,
+            location=location,
+            compute=spec.compute.for_step(name, runs_model=step_type.runs_model),
+            retry=spec.retry,
+        )
+        self._find_results(step)
+        self.steps.append(step)
+        return {
+            output: Product(
+                label=str(key),
+                made=tuple(
+                    dict.fromkeys(Made(result.outputs[output].digest, by) for by, result in step.results)
+                ),
+                step=step,
+                awaits=str(key),
+            )
+            for output in step_type.outputs
+        }
+
+    def _find_results(self, step: Step) -> None:
+        choices = list(product(*([made.digest for made in given.made] for _, given in step.inputs)))
+        fingerprints = [step.fingerprint_for(digests, step.type.results_version) for digests in choices]
+        step.fingerprint = next(iter(fingerprints), None)
+        # A result from before a fix stands only for the unedited resource that was already using it.
+        revision = self.history.revisions.get(self.resource.key)
+        if (
+            step.type.results_version > 1
+            and revision
+            and revision.intent == content_hash(self.resource.spec.intent())
+        ):
+            earlier = product(choices, range(1, step.type.results_version))
+            if (used := revision.steps.get(step.name)) in (step.fingerprint_for(*pair) for pair in earlier):
+                step.results = [(used, result) for result in self.history.results(used)] if used else []
+        current = [
+            (one, result) for one in dict.fromkeys(fingerprints) for result in self.history.results(one)
+        ]
+        step.outdated = bool(step.results) and not current
+        step.results = current + step.results

@@ -1,0 +1,53 @@
+"""References between resources: their faults, and the order that they put resources in."""
+
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from mathmill.api.kinds import specs
+from mathmill.api.resource import Key, Link, Resource
+from mathmill.api.validation import Fault, unknown
+from mathmill.plan.history import History
+
+
+def followed_links(resource: Resource, history: History) -> list[Link]:
+    """The links that depend on another resource. A pinned artifact that the store holds needs none."""
+    return [link for link in resource.spec.links() if not history.holds(link.reference.digest or "")]
+
+
+def link_faults(resource: Resource, history: History) -> Iterator[Fault]:
+    """What no other resource's arrival could put right."""
+    for path, reference, needs in resource.spec.links():
+        makers = " or ".join(kind for kind, spec in specs().items() if needs in spec.outputs)
+        pinned = history.artifacts.get(reference.digest or "")
+        if reference.kind not in specs():
+            yield Fault(("spec", *path, "kind"), unknown("kind", reference.kind, specs()))
+        elif needs not in specs()[reference.kind].outputs:
+            yield Fault(("spec", *path, "kind"), f"must be {makers}, since {reference.kind} makes no {needs}")
+        elif reference.output not in (None, needs):
+            yield Fault(("spec", *path, "output"), f"must be {needs}, not {reference.output}")
+        elif pinned and pinned.output != needs:
+            yield Fault(("spec", *path, "digest"), f"pins a {pinned.output} artifact, not a {needs}")
+
+
+def in_dependency_order(
+    resources: Mapping[Key, Resource], history: History
+) -> tuple[list[Key], dict[Key, Fault]]:
+    """Every key, each after those that it refers to; and a fault for a resource of each circle."""
+    links = {
+        key: {
+            link.reference.key: link
+            for link in followed_links(resource, history)
+            if link.reference.key in resources
+        }
+        for key, resource in resources.items()
+    }
+    faults = {}
+    while True:
+        try:
+            return list(TopologicalSorter(links).static_order()), faults
+        except CycleError as error:
+            circle = error.args[1][::-1]
+            link = links[circle[0]].pop(circle[1])
+            faults[circle[0]] = Fault(
+                ("spec", *link.path), f"circular reference: {' → '.join(map(str, circle))}"
+            )

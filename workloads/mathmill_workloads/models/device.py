@@ -1,0 +1,51 @@
+"""The device and the arithmetic that a step runs with."""
+
+from dataclasses import dataclass
+
+import torch
+
+from mathmill.api.compute import StepCompute
+from mathmill.api.errors import MathmillError
+from mathmill.api.generation import Precision
+from mathmill_workloads.runtime.context import StepContext, log
+
+
+@dataclass(frozen=True)
+class Placement:
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+
+def place(context: StepContext, precision: Precision) -> Placement:
+    """Chooses the step's device, and sets this process up for it."""
+    compute = context.description.compute
+    device = _device(compute)
+    if (compute.gpus or 1) * compute.nodes > 1:
+        context.warn("devices", "compute asks for several devices, but this step can use only one")
+    if device.type == "cpu":
+        torch.set_num_threads(min(compute.threads or torch.get_num_threads(), torch.get_num_threads()))
+        # So that a resumed run ends with the very weights of an unbroken one.
+        torch.use_deterministic_algorithms(True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    if precision == "auto":
+        has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        precision = "bf16" if has_bf16 else "fp32"
+    log.info("running on %s in %s, with %d threads", device, precision, torch.get_num_threads())
+    return Placement(device, torch.bfloat16 if precision == "bf16" else torch.float32)
+
+
+def _device(compute: StepCompute) -> torch.device:
+    if compute.gpus != 0 and torch.cuda.is_available():
+        return torch.device("cuda")
+    if compute.gpus:
+        raise MathmillError(
+            "spec.compute.gpus asks for a GPU, and PyTorch sees none. Unset it to use the CPU"
+        )
+    return torch.device("cpu")

@@ -1,0 +1,67 @@
+"""fp32 linear layers on oneDNN. PyTorch's default, MKL, is slow on few rows, and on AMD processors."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_TYPICAL_ROWS = 64
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """inputs @ weight.T + bias"""
+    outputs: Tensor = torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
+    return outputs
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        inputs, weight = context.saved_tensors
+        rows, row_gradients = inputs.flatten(0, -2), gradient.flatten(0, -2).contiguous()
+        return (
+            _product(row_gradients, weight.t()).view(inputs.shape),
+            _product(row_gradients.t(), rows.t()),
+            row_gradients.sum(0) if context.needs_input_grad[2] else None,
+        )
+
+
+class OneDnnLinear(nn.Linear):
+    packed_weight: Tensor | None = None
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self.packed_weight is not None:
+            return _product(inputs, self.packed_weight, self.bias)
+        outputs: Tensor = _Linear.apply(inputs, self.weight, self.bias)
+        return outputs
+
+
+def use_onednn(network: nn.Module) -> None:
+    """Switches the linear layers of an fp32 network on a CPU, where this build of PyTorch can."""
+    if torch.backends.mkldnn.is_available() and platform.machine() == "x86_64":
+        for module in network.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = OneDnnLinear
+
+
+@contextmanager
+def packed_weights(network: nn.Module) -> Iterator[None]:
+    """Lays the weights out for decoding. The copies last only this long, so they cannot go stale."""
+    layers = [module for module in network.modules() if isinstance(module, OneDnnLinear)]
+    try:
+        for layer in layers:
+            layer.packed_weight = torch.ops.mkldnn._reorder_linear_weight(
+                layer.weight.detach(), _TYPICAL_ROWS
+            )
+        yield
+    finally:
+        for layer in layers:
+            layer.packed_weight = None

@@ -1,0 +1,60 @@
+"""Problems, posed to a model as prompts."""
+
+import json
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mathmill.api.errors import InputError
+from mathmill_workloads.models.folder import ModelFolder
+from mathmill_workloads.models.prefix_tree import Tokens
+from mathmill_workloads.runtime.context import Input
+
+ENGLISH_PROMPT = "{question}\nReason step by step, and give the final answer in \\boxed{}."
+CHINESE_PROMPT = "{question}\n请一步一步推理，并把最终答案写在 \\boxed{} 中。"
+_HAN = re.compile("[\u4e00-\u9fff]")
+_CHECKED_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    question: str
+    answer: str
+
+
+def read_problems(dataset: Input) -> list[Problem]:
+    with (dataset.folder / "problems.jsonl").open("rb") as file:
+        return [Problem(row["question"], row["answer"]) for row in map(json.loads, file)]
+
+
+class Prompter:
+    def __init__(self, model: ModelFolder, prompt: str | None, max_tokens: int) -> None:
+        self._model = model
+        self._prompt = prompt
+        self.tokenizer = model.tokenizer
+        self.max_tokens = max_tokens
+        # The longest prompt that has been checked, with its output.
+        self.longest = 0
+
+    def encode(self, problems: Sequence[Problem]) -> list[Tokens]:
+        questions = [problem.question for problem in problems]
+        prompts = [
+            self._prompt or (CHINESE_PROMPT if _HAN.search(one) else ENGLISH_PROMPT) for one in questions
+        ]
+        return self.tokenizer.encode_prompts(prompts, questions)
+
+    def read(self, dataset: Input) -> list[Problem]:
+        """A data set's problems, each checked to fit the model before any work starts."""
+        problems, limit = read_problems(dataset), self._model.context_length
+        for start in range(0, len(problems), _CHECKED_AT_ONCE):
+            for index, prompt in enumerate(self.encode(problems[start : start + _CHECKED_AT_ONCE]), start):
+                self.longest = max(self.longest, len(prompt) + self.max_tokens)
+                if limit and self.longest > limit:
+                    opening = textwrap.shorten(problems[index].question[:200], 50, placeholder="…")
+                    raise InputError(
+                        f'problem {index + 1} of {dataset.label} ("{opening}") is too long for {self._model.label}: '
+                        f"a prompt of {len(prompt)} tokens plus spec.sampling.maxTokens ({self.max_tokens}) is "
+                        f"more than its context of {limit}. Shorten the prompt, or lower maxTokens"
+                    )
+        return problems

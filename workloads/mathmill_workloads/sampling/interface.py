@@ -1,0 +1,40 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from mathmill.api.base import content_hash
+from mathmill_workloads.models.prefix_tree import Tokens
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Tokens
+    seeds: Sequence[int]
+    """One for each completion. Its random numbers come from that alone, however requests are batched."""
+
+
+@dataclass(frozen=True)
+class Decoding:
+    max_tokens: int
+    stop_tokens: frozenset[int]
+    temperature: float = 1.0
+    """0 is greedy."""
+    top_p: float = 1.0
+
+
+@dataclass(frozen=True)
+class Completion:
+    tokens: Tokens
+    """With the stop token, if one was drawn."""
+    log_probs: Sequence[float]
+    """Under the distribution that was drawn from: after temperature and truncation."""
+    cut_off: bool
+
+
+class Sampler(Protocol):
+    def sample(self, requests: Sequence[Request], decoding: Decoding) -> list[list[Completion]]:
+        """For each request, a completion for each of its seeds."""
+
+
+def derive_seeds(count: int, *identity: int | str) -> list[int]:
+    return [int(content_hash([*identity, member])[:15], 16) for member in range(count)]

@@ -1,0 +1,97 @@
+"""A round of GRPO: a group of graded outputs for each question, with advantages and reference log-probs."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from mathmill.api.base import Metrics
+from mathmill.api.kinds.grpo import GRPOSettings
+from mathmill_workloads.models.language_model import Example, LanguageModel
+from mathmill_workloads.problems import Problem
+from mathmill_workloads.runtime.context import StepContext
+from mathmill_workloads.sampling import derive_seeds
+from mathmill_workloads.solving import Solution, Solver
+from mathmill_workloads.training.grpo_loss import outcome_advantages
+from mathmill_workloads.training.loop import Batch
+from mathmill_workloads.training.order import shuffled_index
+
+TIMINGS = ("samplingSeconds", "gradingSeconds", "referenceSeconds")
+
+
+@dataclass
+class Rollout(Example):
+    advantage: float
+    sampler_log_probs: Sequence[float]
+    reference_log_probs: Sequence[float] = ()
+    old_log_probs: Sequence[float] = ()
+
+
+@dataclass
+class Rounds:
+    context: StepContext
+    settings: GRPOSettings
+    problems: list[Problem]
+    solver: Solver
+    reference: LanguageModel | None
+
+    def sample(self, step: int, questions_used: int) -> Batch[Rollout]:
+        settings, seed = self.settings, self.context.description.seed
+        positions = range(questions_used, questions_used + settings.questions_per_step)
+        problems = [self.problems[shuffled_index(at, len(self.problems), seed)] for at in positions]
+        seeds = [derive_seeds(settings.group_size, seed, at) for at in positions]
+        groups = self.solver.solve(problems, seeds, settings.sampling.temperature)
+
+        rollouts, rows = [], []
+        for problem, group in zip(problems, groups, strict=True):
+            rewards = [settings.reward.rule.weight * solution.verdict.correct for solution in group]
+            outputs = []
+            for solution, reward, advantage in zip(group, rewards, outcome_advantages(rewards), strict=True):
+                completion = solution.completion
+                rollouts.append(Rollout(solution.prompt, completion.tokens, advantage, completion.log_probs))
+                outputs.append(solution.row() | {"reward": reward, "advantage": advantage})
+            rows.append(
+                {"step": step + 1, "question": problem.question, "answer": problem.answer, "outputs": outputs}
+            )
+
+        began = time.perf_counter()
+        self._add_reference_log_probs(rollouts)
+        seconds = self.solver.sampling_seconds, self.solver.grading_seconds, time.perf_counter() - began
+        return Batch(
+            rollouts, self._figures(groups) | dict(zip(TIMINGS, seconds, strict=True)), {"rollouts": rows}
+        )
+
+    @torch.no_grad()
+    def _add_reference_log_probs(self, rollouts: list[Rollout]) -> None:
+        if self.reference is None:
+            return
+        # Cut just as the update will be, so that equal weights give a KL of exactly 0, not rounding noise.
+        parts = self.reference.micro_batches(rollouts, self.context.description.compute.micro_batch_tokens)
+        for number, part in enumerate(parts, 1):
+            self.context.raise_if_stopping()
+            self.context.report_activity(f"reference {number}/{len(parts)}")
+            log_probs = self.reference.log_probs(part, self.settings.sampling.temperature)
+            for rollout, own in zip(part, by_example(log_probs, part), strict=True):
+                rollout.reference_log_probs = own
+
+    def _figures(self, groups: list[list[Solution]]) -> Metrics:
+        solutions = [solution for group in groups for solution in group]
+        accuracy = fmean(solution.verdict.correct for solution in solutions)
+        return {
+            "reward": accuracy * self.settings.reward.rule.weight,
+            "accuracy": accuracy,
+            "spreadRate": fmean(len({one.verdict.correct for one in group}) > 1 for group in groups),
+            "length": fmean(len(solution.completion.tokens) for solution in solutions),
+            "cutOffRate": fmean(solution.completion.cut_off for solution in solutions),
+            "noAnswerRate": fmean(solution.verdict.extracted is None for solution in solutions),
+            "graderErrors": sum(solution.verdict.error is not None for solution in solutions),
+        }
+
+
+def by_example(log_probs: Tensor, examples: Sequence[Example]) -> list[list[float]]:
+    values = iter(log_probs.tolist())
+    return [list(islice(values, len(example.completion))) for example in examples]
