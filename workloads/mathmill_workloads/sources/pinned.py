@@ -1,0 +1,79 @@
+"""What the second step of an import reads."""
+
+import uuid
+from pathlib import Path
+
+from mathmill.api.source import ResolvedSource
+from mathmill.store.artifacts import file_hash
+from mathmill_workloads.runtime.context import StepContext
+from mathmill_workloads.sources import https, local
+from mathmill_workloads.sources.resolve import SOURCE_FILE
+
+
+class PinnedFiles:
+    """A source's files, each fetched on first use and checked against its pin."""
+
+    def __init__(self, context: StepContext) -> None:
+        source = ResolvedSource.model_validate_json(
+            (context.input("source").folder / SOURCE_FILE).read_bytes()
+        )
+        assert context.description.location, "an import is told where its source is"
+        self._context = context
+        self._location = context.description.location
+        self._pins = {file.name: file.pin for file in source.files}
+        self._fetched: dict[str, Path] = {}
+        self._local_stamps: dict[Path, tuple[int, int] | None] = {}
+        self.names = list(self._pins)
+        self.root = (source.uri or self._location).removesuffix("/")
+
+    def label(self, name: str) -> str:
+        """The file's place as the user knows it, safe to show."""
+        return f"{self.root}/{name}"
+
+    def fetch(self, name: str) -> Path:
+        """A path to read. It may be the user's own file."""
+        if name not in self._fetched:
+            self._context.report_activity(f"reading {name}")
+            self._fetched[name] = self._fetch(self.label(name), self._pins[name])
+        return self._fetched[name]
+
+    def place(self, name: str, folder: Path) -> None:
+        """Puts a file in an output folder without copying it. The store copies links and moves the rest."""
+        path, target = self.fetch(name), folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if path.parent == self._context.scratch:
+            self._fetched[name] = path.rename(target)
+        else:
+            target.symlink_to(path)
+
+    def confirm_unchanged(self) -> None:
+        """Catches a local file that was saved again between its hashing and the end of its reading."""
+        for path, stamp in self._local_stamps.items():
+            if _stamp(path) != stamp:
+                raise local.changed_locally(path)
+
+    def _fetch(self, uri: str, pin: str) -> Path:
+        target = self._context.scratch / uuid.uuid4().hex
+        if uri.startswith("hf://"):
+            from mathmill_workloads.sources import hub
+
+            return hub.download(uri, pin).absolute()
+        if uri.startswith("s3://"):
+            from mathmill_workloads.sources import s3
+
+            s3.download(uri, pin, target)
+        elif uri.startswith("https://"):
+            https.download(self._location, pin, target)
+        else:
+            target = Path(uri)
+            self._local_stamps[target] = _stamp(target)
+            local.verify(target, pin, file_hash)
+        return target
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
