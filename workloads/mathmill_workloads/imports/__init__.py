@@ -1,0 +1,1 @@
+"""Turns a pinned source into a `dataset` or a `model` artifact."""

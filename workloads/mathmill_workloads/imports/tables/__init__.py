@@ -1,0 +1,1 @@
+"""Reads rows from data files as people save them, a row at a time."""
