@@ -1,0 +1,132 @@
+import http.server
+import json
+import socket
+import threading
+
+import pytest
+
+from mathmill.api.source import ResolveSettings, Source
+from mathmill.store.artifacts import file_hash
+from mathmill_workloads.sources.local import pin_local
+
+
+class Importer:
+    """Runs an import's two steps as a runner does."""
+
+    def __init__(self, steps, folder):
+        self.steps = steps
+        self.folder = folder
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    def resolve(self, kind, uri):
+        """The first step's result, and the location to give the second."""
+        source = Source(uri=str(uri))
+        if source.is_local:
+            root, pinned = pin_local(kind, self.folder, source.uri, file_hash)
+            settings, location = ResolveSettings(kind=kind, local=pinned), str(root)
+        else:
+            settings, location = ResolveSettings(kind=kind, remote=source), uri
+        return self.steps.run(
+            "mathmill_workloads.sources.resolve:run", settings.stated(), ["source"]
+        ), location
+
+    def read(self, kind, resolved, **settings):
+        result, location = resolved
+        if result.outcome != "succeeded":
+            return result
+        output = kind.lower()
+        settings = {"type": "problems"} | settings if kind == "Dataset" else settings
+        inputs = [("source", result.outputs["source"])]
+        return self.steps.run(
+            f"mathmill_workloads.imports.{output}:run", settings, [output], inputs, location=location
+        )
+
+    def dataset(self, uri, **settings):
+        return self.read("Dataset", self.resolve("Dataset", uri), **settings)
+
+    def model(self, uri, **settings):
+        return self.read("Model", self.resolve("Model", uri), **settings)
+
+    def problems(self, result):
+        with (self.steps.path(result, "dataset") / "problems.jsonl").open(encoding="utf-8") as lines:
+            return [json.loads(line) for line in lines]
+
+    def pinned(self, resolved):
+        return json.loads((self.steps.path(resolved[0], "source") / "source.json").read_bytes())
+
+    @staticmethod
+    def refusal(result):
+        assert result.outcome == "rejected", result
+        return result.message
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """A client that misses its mock fails the test, instead of reaching the real service."""
+    look_up = socket.getaddrinfo
+
+    def checked(host, *arguments, **options):
+        if host not in ("127.0.0.1", "localhost"):
+            pytest.fail(f"tried to reach {host}")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", checked)
+
+
+@pytest.fixture
+def importer(steps, tmp_path):
+    folder = tmp_path / "project [1]"
+    folder.mkdir()
+    return Importer(steps, folder)
+
+
+@pytest.fixture
+def serve():
+    """Starts a loopback server. `answer(request)` gives each response's status, headers and body."""
+    servers = []
+
+    def start(answer, tls=None):
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                status, headers, body = answer(self)
+                self.send_response(status)
+                for name, value in ({"Content-Length": len(body)} | headers).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                if self.command == "GET":
+                    self.wfile.write(body)
+
+            do_HEAD = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        servers.append(server)
+        return f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def model_files():
+    """The least that an import accepts as a model, as bytes by name."""
+    import numpy
+    from safetensors.numpy import save
+
+    return {
+        "config.json": b'{"model_type": "llama"}',
+        "tokenizer.json": b"{}",
+        "model.safetensors": save({"weight": numpy.ones((2, 3), "float32")}),
+    }
