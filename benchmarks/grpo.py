@@ -1,6 +1,6 @@
 """GRPO side by side with TRL's GRPOTrainer: completion tokens/s, peak memory, and share of the limit.
 
-Mathmill runs through `mathmill run`. Both sides use a GPU if there is one. Exits with 1 if a target is missed.
+Mathmill runs through `mathmill run`. Both sides use a GPU if there is one. Exits with 1 on a miss.
 """
 
 import argparse
@@ -156,9 +156,7 @@ def main() -> int:
             "Matrix multiplication, GFLOP/s:",
             ", ".join(f"{name} {rate / 1e9:,.0f}" for name, rate in rates.items()),
         )
-        print(
-            f"{'case':9} {'side':9} {'tokens':>7} {'tokens/s':>9} {'of limit':>9} {'whole s':>8} {'peak GiB':>9}"
-        )
+        print("case      side       tokens  tokens/s  of limit  whole s  peak GiB")
         for name, case in cases().items():
             if options.cases and name not in options.cases:
                 continue
@@ -169,7 +167,7 @@ def main() -> int:
                         [sys.executable, "-m", "mathmill.cli", "get", "Model/it", "-o", "json"]
                     )
                 )
-            # A token takes five passes of two operations a weight: sampling, reference, forward, and two back.
+            # Five passes of two operations a weight: sampling, reference, forward, and two backward.
             limit = max(rates.values()) / (10 * model["status"]["metrics"]["parameters"])
             for side, one in measures.items():
                 print(

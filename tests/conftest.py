@@ -5,8 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from mathmill.lineage.database import Database
+from mathmill.lineage.ledger import Ledger
+from mathmill.store import open_store
 from support import services
 from support.steps import Steps
+from support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -60,3 +64,23 @@ def postgres_url(postgres_server):
     with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     return f"{postgres_server}/{name}"
+
+
+@pytest.fixture
+def runs(steps):
+    from support.runs import Runs
+
+    return Runs(steps)
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(Ledger(Database(f"sqlite:///{tmp_path}/lineage.db"), "team", open_store(f"{tmp_path}/team")))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")

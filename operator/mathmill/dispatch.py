@@ -6,6 +6,7 @@ from mathmill.api.base import content_hash
 from mathmill.api.step import Artifact, Heartbeat, StepDescription, StepInput, StepResult
 from mathmill.lineage.ledger import Ledger
 from mathmill.lineage.records import ArtifactLost, AttemptEnded, AttemptStarted, InputEdge, Planned
+from mathmill.lineage.secrets import without_secrets
 from mathmill.plan.decide import ResourcePlan
 from mathmill.plan.history import History
 from mathmill.plan.retries import Work
@@ -18,6 +19,9 @@ WORKLOAD_ENVIRONMENT = {
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "DO_NOT_TRACK": "1",
     "PYTHONUNBUFFERED": "1",
+    # glibc would hand each large tensor's memory back, and fault it in again for the next.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
 }
 
 
@@ -26,7 +30,7 @@ def plan_record(plan: ResourcePlan) -> Planned:
     return Planned(
         kind=key.kind,
         name=key.name,
-        spec=spec.stated(),
+        spec=without_secrets(spec.stated()),
         intent=content_hash(spec.intent()),
         steps=plan.fingerprints,
         outputs={name: product.made[0].digest for name, product in plan.outputs.items() if product.made},
@@ -44,12 +48,12 @@ def begin_attempt(ledger: Ledger, work: Work, history: History) -> AttemptFolder
             ledger.record(ArtifactLost(digest=digest, key=artifact.key))
             return None
         inputs.append(StepInput(role=role, label=given.label, artifact=artifact))
+    as_given = {"settings": step.settings, "location": step.location, "compute": step.compute.stated()}
     started = AttemptStarted(
         fingerprint=work.fingerprint,
         attempt=work.attempt,
         step_type=step.type.name,
         results_version=step.type.results_version,
-        settings=step.settings,
         seed=step.seed,
         inputs=[
             InputEdge(role=role, digest=given.made[0].digest, made_by=given.made[0].by)
@@ -58,9 +62,8 @@ def begin_attempt(ledger: Ledger, work: Work, history: History) -> AttemptFolder
         kind=step.owner.kind,
         name=step.owner.name,
         step=step.name,
-        location=step.location,
-        compute=step.compute.stated(),
         budget=work.budget,
+        **without_secrets(as_given),
     )
     if not ledger.record(started):
         return None

@@ -2,7 +2,6 @@
 
 import json
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -51,10 +50,10 @@ class Prompter:
             for index, prompt in enumerate(self.encode(problems[start : start + _CHECKED_AT_ONCE]), start):
                 self.longest = max(self.longest, len(prompt) + self.max_tokens)
                 if limit and self.longest > limit:
-                    opening = textwrap.shorten(problems[index].question[:200], 50, placeholder="…")
+                    place = f"problem {index + 1} of {dataset.label} ({problems[index].question[:40]!r}…)"
                     raise InputError(
-                        f'problem {index + 1} of {dataset.label} ("{opening}") is too long for {self._model.label}: '
-                        f"a prompt of {len(prompt)} tokens plus spec.sampling.maxTokens ({self.max_tokens}) is "
-                        f"more than its context of {limit}. Shorten the prompt, or lower maxTokens"
+                        f"{place} is too long for {self._model.label}: a prompt of {len(prompt)} tokens plus "
+                        f"spec.sampling.maxTokens ({self.max_tokens}) is more than its context of {limit}. "
+                        "Shorten the prompt, or lower maxTokens"
                     )
         return problems

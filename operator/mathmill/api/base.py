@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import typing
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
@@ -28,6 +29,13 @@ class Schema(BaseModel):
         defer_build=True,
     )
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _yes_is_no_number(cls, value: object, info: ValidationInfo) -> object:
+        if isinstance(value, bool) and "bool" not in str(cls.model_fields[str(info.field_name)].annotation):
+            raise ValueError(f"cannot be {str(value).lower()}; put text in quotes")
+        return value
+
     def stated(self, *, exclude: set[str] | None = None) -> Json:
         """The fields that differ from their defaults. Hashing these lets new fields rerun nothing."""
         return self.model_dump(mode="json", exclude_defaults=True, exclude=exclude)
@@ -42,3 +50,10 @@ def canonical_json(value: object) -> bytes:
 
 def content_hash(value: object) -> str:
     return hashlib.sha256(canonical_json(value)).hexdigest()
+
+
+def schema_in(annotation: Any) -> type[Schema] | None:
+    """The schema that a field's type holds, directly or in a list, map or union."""
+    if isinstance(annotation, type) and issubclass(annotation, Schema):
+        return annotation
+    return next(filter(None, map(schema_in, typing.get_args(annotation))), None)

@@ -44,7 +44,7 @@ class StepCompute(Schema):
     cpu: Cores | None = None
     """CPU cores, as in Kubernetes. Locally it caps the number of threads."""
     env: dict[VariableName, str] = {}
-    """Environment variables. They are recorded in lineage, so keep secrets out."""
+    """Environment variables. Lineage records their names, and only a hash of each value."""
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 600
     """Time between checkpoints."""
     grace_period_seconds: PositiveFloat = 120

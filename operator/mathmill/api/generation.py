@@ -1,5 +1,6 @@
 """Settings shared by the kinds that make a model answer questions."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, PositiveInt
@@ -13,6 +14,10 @@ QUESTION = "{question}"
 def _holds_question(prompt: str) -> str:
     if QUESTION not in prompt:
         raise ValueError(f"must hold {QUESTION}")
+    if control := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", prompt):
+        raise ValueError(
+            f"holds {control[0]!r}. Inside double quotes, write each backslash twice, as in \\\\boxed"
+        )
     return prompt
 
 

@@ -1,14 +1,13 @@
 """Checks a manifest against its kind, and says what is wrong in the user's terms."""
 
 import difflib
-import typing
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from mathmill.api.base import Schema
+from mathmill.api.base import Schema, schema_in
 from mathmill.api.kinds import specs
 from mathmill.api.resource import Envelope, FieldPath, Resource
 
@@ -78,6 +77,8 @@ def _faults(schema: type[Schema], errors: list[ErrorDetails]) -> Iterator[Fault]
 def _plain_message(error: ErrorDetails) -> str:
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])
+    if error["type"] == "string_pattern_mismatch" and error["loc"][-1] in ("name", "namespace"):
+        return "may hold only lower-case letters, digits and hyphens, as in Kubernetes"
     message = "should hold fields" if error["type"] == "model_type" else error["msg"].removeprefix("Input ")
     given = error["input"]
     return message + (f", not {given!r:.60}" if isinstance(given, str | int | float) else "")
@@ -87,12 +88,6 @@ def _fields_at(schema: type[Schema], path: FieldPath) -> list[str]:
     fields = {field.alias or name: field.annotation for name, field in schema.model_fields.items()}
     # List positions and map keys are not fields, and are passed over.
     for at, name in enumerate(path):
-        if name in fields and (inner := _schema_in(fields[str(name)])):
+        if name in fields and (inner := schema_in(fields[str(name)])):
             return _fields_at(inner, path[at + 1 :])
     return list(fields)
-
-
-def _schema_in(annotation: Any) -> type[Schema] | None:
-    if isinstance(annotation, type) and issubclass(annotation, Schema):
-        return annotation
-    return next(filter(None, map(_schema_in, typing.get_args(annotation))), None)

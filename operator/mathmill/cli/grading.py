@@ -5,7 +5,6 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -22,9 +21,8 @@ GRADED_AT_ONCE = 4096
 
 
 def grade_file(file: Path, *, strict: bool) -> None:
-    with ExitStack() as stack:
-        pairs = _pairs(_rereadable(file, stack))
-        grader = stack.enter_context(Grader())
+    with tempfile.TemporaryDirectory() as scratch, Grader() as grader:
+        pairs = _pairs(_rereadable(file, Path(scratch)))
         while chunk := list(islice(pairs, GRADED_AT_ONCE)):
             for verdict in grader.grade(chunk, "boxed" if strict else "lenient"):
                 row = {"correct": verdict.correct, "extracted": verdict.extracted}
@@ -35,18 +33,16 @@ def grade_file(file: Path, *, strict: bool) -> None:
         print(f"warning: the grader failed on {grader.errors} rows, which have an `error`", file=sys.stderr)
 
 
-def _rereadable(file: Path, stack: ExitStack) -> DataFile:
+def _rereadable(file: Path, scratch: Path) -> DataFile:
+    """The reader opens a file more than once, so a pipe is copied first."""
     if file.is_file():
-        return DataFile(file, str(file))
+        return DataFile(file, str(file), scratch)
     is_stdin = str(file) == "-"
-    try:
-        pipe = sys.stdin.buffer if is_stdin else stack.enter_context(file.open("rb"))
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
-    copy = stack.enter_context(tempfile.NamedTemporaryFile())
-    shutil.copyfileobj(pipe, copy)
-    copy.flush()
-    return DataFile(Path(copy.name), "standard input" if is_stdin else str(file))
+    if not is_stdin and not file.exists():
+        raise InputError(f"{file}: No such file")
+    with sys.stdin.buffer if is_stdin else file.open("rb") as pipe, (scratch / "rows").open("wb") as copy:
+        shutil.copyfileobj(pipe, copy)
+    return DataFile(scratch / "rows", "standard input" if is_stdin else str(file), scratch)
 
 
 def _pairs(file: DataFile) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ import json
 import random
 import shlex
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 from mathmill.api.errors import InputError
@@ -11,6 +12,11 @@ from mathmill.api.errors import InputError
 PROBLEMS = 600
 _NAMES = ("Ana", "Ben", "Chen", "Dara", "Emil", "Farah", "Gus", "Hana", "Ivo", "June")
 _THINGS = ("apples", "books", "coins", "marbles", "pencils", "shells", "stamps", "stickers")
+_STORIES = (
+    "{name} has {} {things} and gets {} more. How many {things} does {name} have now?",
+    "{name} has {} {things} and gives away {}. How many {things} are left?",
+    "{name} has {} boxes with {} {things} in each. How many {things} is that in all?",
+)
 
 
 def write_quickstart(folder: Path) -> None:
@@ -31,25 +37,15 @@ def write_quickstart(folder: Path) -> None:
 def _problems() -> str:
     """No two share their story and numbers, so a held-out problem is never a training one renamed."""
     chance = random.Random(0)
-    stories = []
-    for a in range(2, 21):
-        for b in range(2, 13):
-            stories += [
-                (
-                    f"{{name}} has {a} {{things}} and gets {b} more. How many {{things}} does {{name}} have now?",
-                    a + b,
-                ),
-                (f"{{name}} has {a + b} {{things}} and gives away {b}. How many {{things}} are left?", a),
-                (
-                    f"{{name}} has {b} boxes with {a} {{things}} in each. How many {{things}} is that in all?",
-                    a * b,
-                ),
-            ]
-    rows = (
-        {
-            "question": story.format(name=chance.choice(_NAMES), things=chance.choice(_THINGS)),
-            "answer": str(answer),
-        }
-        for story, answer in chance.sample(stories, PROBLEMS)
-    )
-    return "".join(json.dumps(row) + "\n" for row in rows)
+    sums = [
+        (story, numbers, answer)
+        for a, b in product(range(2, 21), range(2, 13))
+        for story, numbers, answer in zip(
+            _STORIES, [(a, b), (a + b, b), (b, a)], [a + b, a, a * b], strict=True
+        )
+    ]
+    lines = []
+    for story, numbers, answer in chance.sample(sums, PROBLEMS):
+        question = story.format(*numbers, name=chance.choice(_NAMES), things=chance.choice(_THINGS))
+        lines.append(json.dumps({"question": question, "answer": str(answer)}) + "\n")
+    return "".join(lines)

@@ -50,13 +50,13 @@ class _Known:
                 raise MathmillError(f"{self.key} has not finished, so it has no {output} yet{choices}")
             raise InputError(f"{self.key} has no version {version} of its {output}{choices}")
         # Several steps may have made the same bytes; this resource's own comes first.
-        for fingerprint in self.revision.steps.values():
-            if any(
-                output in one.outputs and one.outputs[output].digest == digest
-                for one in self.history.results(fingerprint)
-            ):
-                return Made(digest, fingerprint)
-        return Made(digest, self.history.artifacts[digest].made_by)
+        own = (
+            fingerprint
+            for fingerprint in self.revision.steps.values()
+            for result in self.history.results(fingerprint)
+            if digest in (artifact.digest for artifact in result.outputs.values())
+        )
+        return Made(digest, next(own, self.history.artifacts[digest].made_by))
 
 
 def show_logs(target: str, namespace: str) -> None:
@@ -66,9 +66,8 @@ def show_logs(target: str, namespace: str) -> None:
             folder, log = AttemptFolder(fingerprint, attempt.number), None
             with suppress(FileNotFoundError):
                 log = known.home.live_log(folder).read_bytes()
-            print(
-                f"== {step}, attempt {attempt.number}: {attempt.result.outcome if attempt.result else 'not ended'}"
-            )
+            outcome = attempt.result.outcome if attempt.result else "not ended"
+            print(f"== {step}, attempt {attempt.number}: {outcome}")
             sys.stdout.write((log or known.ledger.store.read(folder.log) or b"").decode(errors="replace"))
 
 
@@ -102,6 +101,6 @@ def show_lineage(
     output = known.output_name(output)
     # Any version may have gone into something.
     versions = sorted(known.versions(output), reverse=True) if downstream and version is None else []
-    roots = [known.made(output, number) for number in versions or [version]]
+    roots = [known.made(output, number) for number in versions] or [known.made(output, version)]
     graph = trace(known.ledger, known.key, roots, downstream=downstream)
     print_graph(graph, [root.digest for root in roots], form, downstream=downstream)

@@ -36,7 +36,7 @@ class Ledger:
         return True
 
     def synchronise(self) -> None:
-        """Gives the store the records that it lacks, and replays those that a lost or restored database lacks."""
+        """Sends the store the records that it lacks, and replays those that the database lacks."""
         self._export()
         with self.database.session() as session:
             known = session.get(tables.Namespace, self.namespace)

@@ -1,8 +1,6 @@
 """Every change to lineage is one of these. Each is also kept in the store, so the database can be rebuilt."""
 
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from mathmill.api.base import Json, Schema
 from mathmill.api.step import StepResult
@@ -65,7 +63,7 @@ Change = Planned | AttemptStarted | AttemptEnded | ArtifactLost
 class Record(Schema):
     format: int
     time: float
-    change: Annotated[Change, Field(discriminator="type")]
+    change: Change
 
 
 def record_key(number: int) -> str:

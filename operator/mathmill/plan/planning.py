@@ -74,18 +74,25 @@ class Planning:
         choices = list(product(*([made.digest for made in given.made] for _, given in step.inputs)))
         fingerprints = [step.fingerprint_for(digests, step.type.results_version) for digests in choices]
         step.fingerprint = next(iter(fingerprints), None)
-        # A result from before a fix stands only for the unedited resource that was already using it.
+        standing = list(dict.fromkeys(fingerprints))
+        if outdated := self._outdated_fingerprint(step, choices):
+            # It leads, unless it was lost and has been made again.
+            is_held = all(
+                self.history.holds(one.digest) for one in self.history.results(outdated)[0].outputs.values()
+            )
+            standing.insert(0 if is_held else len(standing), outdated)
+        step.results = [(one, result) for one in standing for result in self.history.results(one)]
+        step.outdated = outdated is not None and step.identity == outdated
+
+    def _outdated_fingerprint(self, step: Step, choices: list[tuple[str, ...]]) -> str | None:
+        """A result from before a fix stands only for the unedited resource that was already using it."""
         revision = self.history.revisions.get(self.resource.key)
+        used = revision.steps.get(step.name, "") if revision else ""
+        earlier = product(choices, range(1, step.type.results_version))
         if (
-            step.type.results_version > 1
-            and revision
-            and revision.intent == content_hash(self.resource.spec.intent())
+            revision
+            and used in (step.fingerprint_for(*pair) for pair in earlier)
+            and self.history.results(used)
         ):
-            earlier = product(choices, range(1, step.type.results_version))
-            if (used := revision.steps.get(step.name)) in (step.fingerprint_for(*pair) for pair in earlier):
-                step.results = [(used, result) for result in self.history.results(used)] if used else []
-        current = [
-            (one, result) for one in dict.fromkeys(fingerprints) for result in self.history.results(one)
-        ]
-        step.outdated = bool(step.results) and not current
-        step.results = current + step.results
+            return used if revision.intent == content_hash(self.resource.spec.intent()) else None
+        return None

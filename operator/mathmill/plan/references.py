@@ -41,7 +41,7 @@ def in_dependency_order(
         }
         for key, resource in resources.items()
     }
-    faults = {}
+    faults: dict[Key, Fault] = {}
     while True:
         try:
             return list(TopologicalSorter(links).static_order()), faults

@@ -5,7 +5,7 @@ from pathlib import Path
 from mathmill.store.base import Store
 from mathmill.store.folder import FolderStore
 
-__all__ = ["Store", "open_store"]
+__all__ = ["FolderStore", "Store", "open_store"]
 
 
 def open_store(uri: str) -> Store:

@@ -58,6 +58,7 @@ def whole_checkpoints(store: Store, fingerprint: str) -> list[str]:
 
 def tidy(store: Store, ended: AttemptFolder, *, accepted: bool) -> None:
     """Frees what no later attempt can use. Only a runner calls this, once the attempt has ended."""
+    store.delete(ended.description)  # It may hold secrets; lineage has the rest of it.
     if not accepted:
         store.delete(ended.outputs)
     keep = [] if accepted else whole_checkpoints(store, ended.fingerprint)[:1]

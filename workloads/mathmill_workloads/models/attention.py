@@ -42,14 +42,16 @@ class TreeAttention:
 
     def __init__(self, tree: PrefixTree, device: torch.device) -> None:
         # Small blocks waste less arithmetic; large ones launch fewer kernels.
-        self._block = 128 if device.type == "cpu" else 1024
+        self._block = 96 if device.type == "cpu" else 1024
         seen, self._masks = [], []
         for start in range(0, len(tree), self._block):
             queries = np.arange(start, min(start + self._block, len(tree)))
             keys = np.concatenate([tree.ancestors(start), queries])
             visible = (keys <= queries[:, None]) & (queries[:, None] < tree.ends[keys])
             seen.append(keys)
-            self._masks.append(torch.from_numpy(visible).to(device))
+            mask = torch.from_numpy(visible).to(device)
+            # The CPU's kernel would turn a boolean mask into this one again in every layer, and keep each.
+            self._masks.append(torch.where(mask, 0.0, -torch.inf) if mask.is_cpu else mask)
         self._seen = torch.from_numpy(np.concatenate(seen)).to(device)
         self._sizes = [len(keys) for keys in seen]
 

@@ -3,6 +3,7 @@
 import shutil
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -44,11 +45,12 @@ class ModelFolder:
     def load(self, placement: Placement, longest: int, weights: torch.dtype = torch.float32) -> LanguageModel:
         """The model, for sequences of up to `longest` tokens."""
         try:
-            network, found = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self._folder, dtype=weights, trust_remote_code=self._trusted, output_loading_info=True
             )
         except ValueError as error:
             raise self._unusable(error) from error
+        network, found = loaded
         if missing := sorted(found["missing_keys"]):
             raise InputError(f"{self.label} lacks {len(missing)} of its weights, such as {missing[0]}")
         # Drops the checkpoint's own sampling defaults.

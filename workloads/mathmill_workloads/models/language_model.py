@@ -7,17 +7,18 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
 from mathmill_workloads.models import attention
 from mathmill_workloads.models.architectures import obstacle_to_fast_path
 from mathmill_workloads.models.device import Placement
+from mathmill_workloads.models.head import chosen_log_probs
+from mathmill_workloads.models.lean_layers import use_lean_layers
 from mathmill_workloads.models.onednn import use_onednn
 from mathmill_workloads.models.prefix_tree import PrefixTree, Tokens, common_length
 
-# The most logits that exist at once.
-CPU_LOGITS, GPU_LOGITS = 1 << 24, 1 << 28
+# A micro-batch's default size, in computed tokens.
+CPU_TOKENS, GPU_TOKENS = 1024, 4096
 
 
 @dataclass
@@ -47,6 +48,8 @@ class LanguageModel:
             network.set_attn_implementation(attention.IMPLEMENTATION)
         if placement.on_cpu and placement.dtype == torch.float32:
             use_onednn(network)
+            if self.is_fast:
+                use_lean_layers(network)
 
     @property
     def is_fast(self) -> bool:
@@ -60,12 +63,13 @@ class LanguageModel:
             return self._plain_log_probs(examples, temperature)
 
     def micro_batches(self, examples: Sequence[ExampleT], budget: int | None = None) -> list[list[ExampleT]]:
-        """Cuts examples into even parts of about `budget` computed tokens, keeping like prefixes together."""
+        """Cuts examples into parts of about `budget` computed tokens, keeping like prefixes together."""
         ordered = sorted(examples, key=lambda example: example.inputs)
         inputs = [example.inputs for example in ordered]
         longest = max(map(len, inputs))
-        # By default, leave room beside a long prompt, or it would be computed again for each completion.
-        budget = budget or max(1024 if self.placement.on_cpu else 4096, longest * 3 // 2)
+        # By default: room for several examples on one prompt, and some room beside even the longest.
+        usual = min(CPU_TOKENS, max(CPU_TOKENS // 2, 6 * longest)) if self.placement.on_cpu else GPU_TOKENS
+        budget = budget or max(usual, longest * 3 // 2)
         parts: list[list[ExampleT]] = []
         used = budget
         for example, tokens, previous in zip(ordered, inputs, [(), *inputs], strict=False):
@@ -102,30 +106,13 @@ class LanguageModel:
         nodes, rows = np.unique(np.concatenate(predictors), return_inverse=True)
         targets = np.concatenate([example.completion for example in examples])
 
-        def chosen(states: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
-            return _log_softmax(self.logits(states), temperature)[rows, targets]
-
-        most_rows = (CPU_LOGITS if self.placement.on_cpu else GPU_LOGITS) // self.network.config.vocab_size
-        chunks = hidden.index_select(0, self.tensor(nodes)).split(most_rows)
-        members = [np.flatnonzero(rows // most_rows == number) for number in range(len(chunks))]
-        parts = []
-        for states, member in zip(chunks, members, strict=True):
-            arguments = states, self.tensor(rows[member] % most_rows), self.tensor(targets[member])
-            # A chunk's logits are computed again for the backward pass, rather than kept.
-            recompute = states.requires_grad and states is not chunks[-1]
-            parts.append(
-                checkpoint(chosen, *arguments, use_reentrant=False) if recompute else chosen(*arguments)
-            )
-        return torch.cat(parts)[self.tensor(np.concatenate(members).argsort())]
+        states = hidden.index_select(0, self.tensor(nodes))
+        return chosen_log_probs(self.network.get_output_embeddings(), states, rows, targets, temperature)
 
     def _plain_log_probs(self, examples: Sequence[Example], temperature: float) -> Tensor:
         parts = []
         for example in examples:  # One at a time, so that no architecture can mishandle padding.
             logits = self.network(input_ids=self.tensor([example.inputs]), use_cache=False).logits
-            log_probs = _log_softmax(logits[0, len(example.prompt) - 1 :].float(), temperature)
+            log_probs = (logits[0, len(example.prompt) - 1 :].float() / temperature).log_softmax(-1)
             parts.append(log_probs.gather(1, self.tensor(example.completion)[:, None])[:, 0])
         return torch.cat(parts)
-
-
-def _log_softmax(logits: Tensor, temperature: float) -> Tensor:
-    return (logits if temperature == 1 else logits / temperature).log_softmax(-1)

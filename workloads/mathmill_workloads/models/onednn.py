@@ -1,7 +1,7 @@
 """fp32 linear layers on oneDNN. PyTorch's default, MKL, is slow on few rows, and on AMD processors."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,27 +11,31 @@ from torch import Tensor, nn
 _TYPICAL_ROWS = 64
 
 
-def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """inputs @ weight.T + bias"""
     outputs: Tensor = torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
     return outputs
+
+
+def product_gradients(gradient: Tensor, inputs: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """With respect to the inputs, and to the weight."""
+    rows, row_gradients = inputs.flatten(0, -2), gradient.flatten(0, -2).contiguous()
+    return product(row_gradients, weight.t()).view(inputs.shape), product(row_gradients.t(), rows.t())
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(inputs, weight)
-        return _product(inputs, weight, bias)
+        return product(inputs, weight, bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        inputs, weight = context.saved_tensors
-        rows, row_gradients = inputs.flatten(0, -2), gradient.flatten(0, -2).contiguous()
-        return (
-            _product(row_gradients, weight.t()).view(inputs.shape),
-            _product(row_gradients.t(), rows.t()),
-            row_gradients.sum(0) if context.needs_input_grad[2] else None,
-        )
+        bias_gradient = gradient.flatten(0, -2).sum(0) if context.needs_input_grad[2] else None
+        return *product_gradients(gradient, *context.saved_tensors), bias_gradient
+
+
+linear: Callable[[Tensor, Tensor, Tensor | None], Tensor] = _Linear.apply
 
 
 class OneDnnLinear(nn.Linear):
@@ -39,9 +43,8 @@ class OneDnnLinear(nn.Linear):
 
     def forward(self, inputs: Tensor) -> Tensor:
         if self.packed_weight is not None:
-            return _product(inputs, self.packed_weight, self.bias)
-        outputs: Tensor = _Linear.apply(inputs, self.weight, self.bias)
-        return outputs
+            return product(inputs, self.packed_weight, self.bias)
+        return linear(inputs, self.weight, self.bias)
 
 
 def use_onednn(network: nn.Module) -> None:

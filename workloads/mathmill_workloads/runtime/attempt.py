@@ -17,7 +17,7 @@ from mathmill.api.step import Artifact, Outcome, StepResult
 from mathmill.store import artifacts
 from mathmill_workloads.runtime.context import StepContext, Stopped, log
 
-TRAIN_EXTRA = {"huggingface_hub", "numpy", "pyarrow", "safetensors", "torch", "transformers"}
+TRAIN_EXTRA = {"httpx2", "huggingface_hub", "numpy", "pyarrow", "safetensors", "torch", "transformers"}
 
 
 def run_attempt(context: StepContext) -> StepResult:

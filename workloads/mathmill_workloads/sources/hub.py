@@ -7,7 +7,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from huggingface_hub import HfApi, constants
-from huggingface_hub.utils.logging import set_verbosity
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from mathmill.api.errors import InputError
@@ -23,7 +22,7 @@ _URI = re.compile(
 )
 
 constants.HF_HUB_DISABLE_TELEMETRY = True
-set_verbosity(logging.ERROR)  # Its retry warnings hold signed addresses.
+logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # Its retry warnings hold signed addresses.
 disable_progress_bars()
 
 

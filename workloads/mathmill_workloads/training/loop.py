@@ -55,15 +55,14 @@ class Trainer(Generic[ExampleT]):
         self._method = method
         self._settings = settings
         self._parameters = list(model.network.parameters())
-        self._optimizer = torch.optim.AdamW(
-            [
-                {"params": [one for one in self._parameters if one.ndim > 1]},
-                {"params": [one for one in self._parameters if one.ndim <= 1], "weight_decay": 0.0},
-            ],
-            betas=(settings.beta1, settings.beta2),
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        groups: list[Json] = [
+            {
+                "params": [one for one in self._parameters if one.ndim > 1],
+                "weight_decay": settings.weight_decay,
+            },
+            {"params": [one for one in self._parameters if one.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self._optimizer = torch.optim.AdamW(groups, betas=(settings.beta1, settings.beta2), fused=True)
         self._step = 0
 
     def train(self, steps: int) -> Metrics:
@@ -106,7 +105,7 @@ class Trainer(Generic[ExampleT]):
         norm = torch.nn.utils.clip_grad_norm_(self._parameters, self._settings.max_gradient_norm).item()
         if not math.isfinite(norm + figures["loss"]):
             raise MathmillError(
-                f"at step {self._step + 1} the loss is {figures['loss']:g} and its gradient's norm is {norm:g}. "
+                f"at step {self._step + 1} the loss is {figures['loss']:g}, with a gradient of {norm:g}. "
                 "Lower spec.optimizer.learningRate"
             )
         rate = self._settings.learning_rate * min(1, (self._step + 1) / max(1, self._settings.warmup_steps))

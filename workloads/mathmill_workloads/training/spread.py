@@ -38,4 +38,4 @@ class SpreadWatch:
             return "every answer was wrong. The problems may be too hard, or the answer column the wrong one"
         if right == 1:
             return "every answer was right. The problems are too easy for this model"
-        return "each question was always right or always wrong. Raise spec.sampling.temperature or spec.groupSize"
+        return "each question was always right or always wrong. Raise spec.groupSize or the temperature"

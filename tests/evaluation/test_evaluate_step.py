@@ -1,0 +1,74 @@
+import json
+from statistics import fmean
+
+import pytest
+
+from mathmill_workloads.evaluation import evaluate
+from mathmill_workloads.models.tokenizer import Tokenizer
+
+
+def report(runs, result):
+    return json.loads((runs.steps.path(result, "report") / "report.json").read_text())
+
+
+@pytest.mark.parametrize("gpus", [0, pytest.param(1, marks=pytest.mark.gpu)])
+def test_the_report_follows_from_the_samples(runs, gpus):
+    runs.model = runs.train({"steps": 3}).outputs["model"]
+    other = runs.store_problems([{"question": "1?", "answer": "7"}])
+    result = runs.evaluate({"names": ["sums", "other"]}, [("benchmark", other)], compute={"gpus": gpus})
+    benchmarks = report(runs, result)["benchmarks"]
+    rows, scores = (
+        [row for row in runs.rows(result, "samples") if row["benchmark"] == "sums"],
+        benchmarks["sums"],
+    )
+    right = [[one["correct"] for one in row["outputs"]] for row in rows]
+    assert 0 < scores["pass@1"] < scores["pass@2"] < scores["pass@4"] < scores["pass@8"]
+    assert scores["pass@1"] == pytest.approx(fmean(map(fmean, right))) == scores["maj@1"]
+    assert scores["pass@8"] == fmean(map(any, right))
+    assert scores["accuracy"] == fmean(row["greedy"]["correct"] for row in rows)
+    assert all(
+        low <= scores[name] <= high and low < high for name, (low, high) in scores["intervals"].items()
+    )
+    assert (scores["problems"], benchmarks["other"]["problems"], benchmarks["other"]["pass@8"]) == (12, 1, 0)
+    assert result.metrics["sums/maj@8"] == scores["maj@8"]
+
+
+def test_one_sample_is_greedy(runs):
+    result = runs.evaluate({"samples": 1})
+    assert report(runs, result)["protocol"]["sampling"]["temperature"] == 0
+    assert all(
+        row["outputs"][0]["response"] == row["greedy"]["response"] for row in runs.rows(result, "samples")
+    )
+
+
+def test_votes_are_grouped_by_mathematical_equality(runs, monkeypatch):
+    answers = ["2", "2", r"\frac12", "0.5", "1/2"]
+    monkeypatch.setattr(
+        Tokenizer,
+        "decode",
+        lambda _, completions: [rf"\boxed{{{one}}}" for one in answers[: len(completions)]],
+    )
+    runs.problems = runs.store_problems([{"question": "1+1?", "answer": "2"}])
+    scores = report(runs, runs.evaluate({"samples": 5, "answerFormat": "lenient"}))["benchmarks"]["sums"]
+    assert (scores["pass@5"], scores["maj@5"]) == (1, 0)
+
+
+def test_a_graders_failure_is_counted_and_shown(runs, monkeypatch):
+    monkeypatch.setattr(Tokenizer, "decode", lambda *_: [r"\boxed{9^{9^{9^9}}}"])
+    grader = evaluate.Grader
+    monkeypatch.setattr(evaluate, "Grader", lambda: grader(timeout=0.2))
+    runs.problems = runs.store_problems([{"question": "1+1?", "answer": "2"}])
+    result = runs.evaluate({"samples": 1, "answerFormat": "lenient"})
+    assert report(runs, result)["benchmarks"]["sums"]["graderErrors"] == 1
+    assert "The grader failed on 1" in result.warnings[0]
+
+
+def test_a_stopped_evaluation_resumes_to_the_same_report(runs, monkeypatch):
+    monkeypatch.setattr(evaluate, "CPU_CHUNK", 16)
+    unbroken, checks = runs.evaluate(), runs.checks
+    assert runs.evaluate(fingerprint="f", stop_at_check=checks // 2).outcome == "stopped"
+    resumed = runs.evaluate(fingerprint="f", attempt=2)
+    assert runs.checks < checks
+    assert [one.digest for one in resumed.outputs.values()] == [
+        one.digest for one in unbroken.outputs.values()
+    ]

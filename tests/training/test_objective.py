@@ -1,0 +1,159 @@
+import math
+import random
+
+import pytest
+import torch
+from datasets import Dataset
+from hypothesis import given
+from hypothesis import strategies as st
+from trl import GRPOConfig, GRPOTrainer
+
+from mathmill.api.kinds.grpo import GRPOSettings
+from mathmill_workloads.models.language_model import LanguageModel
+from mathmill_workloads.training.grpo import rollout_loss
+from mathmill_workloads.training.grpo_loss import grpo_loss, outcome_advantages
+from mathmill_workloads.training.rounds import Rollout, by_example
+from support import tiny
+
+BETA, EPSILON, TEMPERATURE = 0.04, 0.2, 0.8
+SETTINGS = GRPOSettings(sampling={"temperature": TEMPERATURE})
+
+
+def nudged(network, seed):
+    torch.manual_seed(seed)
+    for weight in network.parameters():
+        weight.data += 0.02 * torch.randn_like(weight)
+    return network
+
+
+def with_log_probs(rollouts, field, network):
+    with torch.no_grad():
+        log_probs = LanguageModel(network, tiny.CPU, 99).log_probs(rollouts, TEMPERATURE)
+    for rollout, own in zip(rollouts, by_example(log_probs, rollouts), strict=True):
+        setattr(rollout, field, own)
+
+
+def our_update(policy, rollouts, budget):
+    totals = {"loss": 0.0, "clipRate": 0.0}
+    for part in policy.micro_batches(rollouts, budget):
+        shares = rollout_loss(policy, SETTINGS, part, len(rollouts))
+        shares["loss"].backward()
+        totals = {name: total + shares[name].item() for name, total in totals.items()}
+    return totals
+
+
+@pytest.mark.parametrize("budget", [1, 25, 10_000])
+@pytest.mark.parametrize("is_first_update", [True, False])
+def test_the_update_is_the_papers_however_the_batch_is_cut(budget, is_first_update):
+    chance, rollouts = random.Random(0), []
+    for prompt, rewards in [((2, 3, 4), [1, 0, 0, 1]), ((2, 5), [0, 0, 0, 0]), ((6,), [0, 0, 1, 0])]:
+        for advantage in outcome_advantages(rewards):
+            # The last token is EOS, which is also this model's padding.
+            tokens = (*chance.choices(range(2, 5), k=chance.randrange(12)), tiny.EOS)
+            rollouts.append(Rollout(prompt, tokens, advantage, [0.0] * len(tokens)))
+    with_log_probs(rollouts, "reference_log_probs", nudged(tiny.network(), 1))
+    if not is_first_update:
+        with_log_probs(rollouts, "old_log_probs", nudged(tiny.network(), 2))
+    policy, plain = tiny.model(), tiny.network()
+    ours = our_update(policy, rollouts, budget)
+
+    networks = (
+        plain,
+        tiny.network() if is_first_update else nudged(tiny.network(), 2),
+        nudged(tiny.network(), 1),
+    )
+    objective = 0
+    for rollout, new, old, reference in zip(
+        rollouts, *(tiny.padded_log_probs(one, rollouts, TEMPERATURE) for one in networks), strict=True
+    ):
+        rho, u, a = new.exp() / old.exp().detach(), reference.exp().detach() / new.exp(), rollout.advantage
+        terms = torch.min(rho * a, rho.clip(1 - EPSILON, 1 + EPSILON) * a) - BETA * (u - u.log() - 1)
+        objective += terms.mean() / len(rollouts)
+    (-objective).backward()
+
+    assert ours["loss"] == pytest.approx(-objective.item(), abs=1e-6)
+    assert (ours["clipRate"] > 0) != is_first_update
+    torch.testing.assert_close(tiny.gradients(policy.network), tiny.gradients(plain), atol=2e-6, rtol=1e-3)
+
+
+@pytest.mark.parametrize("updates", [1, 2])
+def test_advantages_loss_and_gradients_match_trl_on_its_rollouts(tmp_path, updates):
+    rewards = [1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.5, 0.0, 1.0, 1.0]
+    config = GRPOConfig(
+        output_dir=str(tmp_path / "trl"),
+        num_generations=4,
+        per_device_train_batch_size=12,
+        max_completion_length=10,
+        temperature=TEMPERATURE,
+        num_iterations=updates,
+        loss_type="grpo",
+        beta=BETA,
+        use_bias_correction_kl=False,
+        vllm_importance_sampling_correction=False,
+        bf16=False,
+        gradient_checkpointing=False,
+        use_cpu=True,
+        report_to="none",
+    )
+    problems = Dataset.from_dict({"prompt": ["1+2?", "3?", "0+0+1?"]})
+    folder = str(tiny.save(tmp_path / "model", initializer_range=0.2))
+    trainer = GRPOTrainer(folder, lambda **_: rewards, args=config, train_dataset=problems)
+    trainer.model.train()
+    trainer.current_gradient_accumulation_steps = 1
+    nudged(trainer.ref_model, 1)
+    batch = trainer._generate_and_score_completions([row for row in problems for _ in range(4)])
+
+    def unpadded(name):
+        return [
+            tuple(row[mask.bool()].tolist())
+            for row, mask in zip(batch[f"{name}_ids"], batch[f"{name}_mask"], strict=True)
+        ]
+
+    advantages = [value for at in (0, 4, 8) for value in outcome_advantages(rewards[at : at + 4])]
+    assert advantages == pytest.approx(batch["advantages"].tolist(), abs=1e-5)
+    rollouts = [
+        Rollout(prompt, tokens, advantage, [0.0] * len(tokens))
+        for prompt, tokens, advantage in zip(
+            unpadded("prompt"), unpadded("completion"), advantages, strict=True
+        )
+    ]
+    with_log_probs(rollouts, "reference_log_probs", nudged(tiny.network(), 1))
+    policy = tiny.model()
+    if updates > 1:
+        with_log_probs(rollouts, "old_log_probs", tiny.network())
+        nudged(policy.network, 2)
+        nudged(trainer.model, 2)
+
+    theirs = trainer.compute_loss(trainer.model, batch)
+    theirs.backward()
+    ours = our_update(policy, rollouts, budget=30)
+    assert ours["loss"] == pytest.approx(theirs.item(), abs=1e-6)
+    assert (ours["clipRate"] > 0) == (updates > 1)
+    torch.testing.assert_close(
+        tiny.gradients(policy.network), tiny.gradients(trainer.model), atol=2e-6, rtol=1e-3
+    )
+
+
+@given(st.floats(-1e6, 1e6), st.integers(2, 70))
+def test_equal_rewards_give_exactly_no_advantage(reward, size):
+    assert outcome_advantages([reward] * size) == [0.0] * size
+
+
+def loss_and_gradient(log_prob, old, reference, advantage):
+    leaf = torch.tensor([log_prob], requires_grad=True)
+    others = (torch.tensor([value]) for value in (old, reference, advantage, 1.0))
+    loss = grpo_loss(leaf, *others, clip_range=EPSILON, kl_coefficient=BETA)["loss"]
+    loss.backward()
+    return loss.item(), leaf.grad.item()
+
+
+@pytest.mark.parametrize("advantage", [-1.5, 0.0, 2.0])
+def test_the_gradients_coefficient_is_a_plus_beta_times_u_minus_one(advantage):
+    _, gradient = loss_and_gradient(-2.0, -2.0, -1.0, advantage)
+    assert -gradient == pytest.approx(advantage + BETA * (math.e - 1))
+
+
+@pytest.mark.parametrize("advantage", [-1.0, 0.0, 1.0])
+@pytest.mark.parametrize("log_probs", [(-200.0, -200.0, 0.0), (0.0, -200.0, -200.0), (-200.0, 0.0, 0.0)])
+def test_extreme_ratios_stay_finite(log_probs, advantage):
+    assert all(map(math.isfinite, loss_and_gradient(*log_probs, advantage)))
