@@ -68,6 +68,23 @@ CHEAPLY_EQUAL = [
     (r"4:30 \text{ p.m.}", "4:30 PM"),
     (r"$\textcircled{2}\textcircled{3}$", "②③"),
     ("平行", r"\text{平行}"),
+    ("-3", r"\textcolor{blue}{-3}"),
+    ("-3", r"\boldsymbol{-3}"),
+    ("18", r"\text{18 dollars}"),
+    ("18", r"18 \frac{\text{km}}{\text{h}}"),
+    ("18", r"18 \text{ two-digit numbers}"),
+    ("5", "5个三角形"),
+    (r"5\text{ cm}^2", "5平方厘米"),
+    (r"30^\circ", "30度"),
+    ("B", r"\text{Option B}"),
+    ("B", "B选项"),
+    (r"\text{Yes}", r"\text{Yes.}"),
+    ("3:4", r"3\colon4"),
+    ("(2, 3)", "y = 3, x = 2"),
+    ("(1, 2)", "x = 1, y = 2"),
+    ("1, 1, 2", "2, 1, 1"),
+    (r"(-\infty,1)\cup[2,\infty)", "x<1或x≥2"),
+    (r"(0,1]\cup(2,\infty)", r"\{x \mid x > 2 \text{ or } 0 < x \leq 1\}"),
 ]
 CHEAPLY_DIFFERENT = [
     ("5", "500"),
@@ -108,6 +125,17 @@ CHEAPLY_DIFFERENT = [
     (r"\text{east}", r"\text{seat}"),
     (r"4:30 \text{ p.m.}", r"4:30 \text{ a.m.}"),
     ("", ""),
+    ("5", r"5 \text{ per cent}"),
+    ("5", r"5 \text{ sixths}"),
+    ("5", r"5\mathrm{x}"),
+    (r"5\text{ cm}^2", r"5\text{ m}^2"),
+    (r"5\text{ cm}^2", "5立方厘米"),
+    (r"30^\circ", r"30\text{ radians}"),
+    ("(2, 3)", "y = 2, x = 3"),
+    ("x = 2, y = 3", "3, 2"),
+    ("(2, 3)", r"\{2, 3\}"),
+    ("1, 1, 2", "1, 2, 2"),
+    (r"(-\infty,1)\cup[2,\infty)", "x<1或x>2"),
 ]
 SYMBOLICALLY_EQUAL = [
     ("3", r"\log_2 8"),
@@ -118,10 +146,11 @@ SYMBOLICALLY_EQUAL = [
     ("(0, 2)", r"(0, 1] \cup (1, 2)"),
     (r"\frac13", r"\frac13 \approx 0.33"),
     ("1, 2", r"x \in \{1, 2\}"),
-    ("(1, 2)", "x = 1, y = 2"),
+    ("[1, 3)", r"\{x | 1 \le x < 3\}"),
     (r"x < 1 \text{ or } x > 2", r"2 < x \text{ or } 1 > x"),
 ]
 SYMBOLICALLY_DIFFERENT = [
+    ("5", "5分之一"),
     ("x", r"\sqrt{x^2}"),
     ("x = 5", "y = 5"),
     (r"x \ne 1", r"x \ne 2"),
@@ -157,6 +186,13 @@ HEDGES = [
     r"5 \quad 6",
     r"2 \quad 3",
     "5以上",
+    "5多",
+    "5至六",
+    r"5 \text{ to six}",
+    r"5 \text{ isn't right}",
+    r"x = 4 \quad x = 5",
+    r"x = 4 \\ x = 5",
+    r"x = 4 \lor x = 5",
 ]
 
 

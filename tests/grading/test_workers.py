@@ -142,6 +142,19 @@ def test_a_stuck_worker_dies_with_its_parent(stuck_caller):
     assert eventually(lambda: not is_running(worker))
 
 
+@pytest.fixture
+def not_linux(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import platform; platform.system = lambda: 'Darwin'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+
+
+def test_off_linux_a_stuck_worker_still_dies_with_its_parent(not_linux, stuck_caller):
+    caller, worker = stuck_caller
+    assert worker.rlimit(psutil.RLIMIT_AS) == psutil.Process().rlimit(psutil.RLIMIT_AS)
+    caller.kill()
+    assert eventually(lambda: not is_running(worker))
+
+
 def test_ctrl_c_stops_the_worker_quietly(stuck_caller):
     caller, worker = stuck_caller
     os.killpg(caller.pid, signal.SIGINT)

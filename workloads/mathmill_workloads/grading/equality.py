@@ -10,6 +10,8 @@ from mathmill_workloads.grading.notation import normalize, spelling
 from mathmill_workloads.grading.shapes import (
     BRACKETED,
     Shape,
+    as_point,
+    as_union,
     members,
     separate_intervals,
     shape_of,
@@ -81,6 +83,10 @@ class _Rules:
         return self._equal_statements(gold, answer)
 
     def _equal_parts(self, gold: Shape, answer: Shape) -> bool | None:
+        if "union" in (gold.kind, answer.kind):
+            gold, answer = as_union(gold), as_union(answer)
+        elif {gold.kind, answer.kind} <= {"list", "()"}:
+            gold, answer = as_point(gold), as_point(answer)
         kinds = {gold.kind, answer.kind}
         if kinds <= {"list", "set", "single"}:
             return self._equal_collections(gold, answer)
@@ -89,7 +95,7 @@ class _Rules:
             return self._equal_in_any_order(*pieces) if all(pieces) else None
         if len(kinds) == 1 or kinds <= {"blanks", "()", "list"} or kinds == {"matrix", "()"}:
             return len(gold.parts) == len(answer.parts) and all(map(self.equal, gold.parts, answer.parts))
-        if "blanks" in kinds or kinds <= BRACKETED or _is_one_value(gold) or _is_one_value(answer):
+        if "blanks" in kinds or kinds <= BRACKETED | {"set"} or _is_one_value(gold) or _is_one_value(answer):
             return False
         return None
 
@@ -98,7 +104,13 @@ class _Rules:
             return None  # Such as x \in \{1, 2\}.
         if any(map(_INEQUALITY.search, gold.parts)) and any(map(_INEQUALITY.search, answer.parts)):
             return self._equal_in_any_order(gold.parts, answer.parts) or None
-        return self._equal_in_any_order(members(gold), members(answer))
+        wanted, given = members(gold), members(answer)
+        # A repeated root may be written once, but 1, 1, 2 is not 1, 2, 2.
+        if len(wanted) == len(given) and any(
+            sum(self.equal(one, other) for other in given) < wanted.count(one) for one in wanted
+        ):
+            return False
+        return self._equal_in_any_order(wanted, given)
 
     def _equal_in_any_order(self, gold: Sequence[str], answer: Sequence[str]) -> bool:
         return all(any(self.equal(g, a) for a in answer) for g in gold) and all(

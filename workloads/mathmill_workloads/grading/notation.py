@@ -42,15 +42,19 @@ _GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 _TOKEN = r"\\[a-zA-Z]++|[a-zA-Z\d]"
 _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\\\\", r" \\\\ "),
-    # Delimiters, currency signs, sizes and spacing
+    # Delimiters, currency signs, sizes, colours and spacing
     (r"\\?[$¥£€￥]|\\(?=\d)|\\[()\[\]]|\\(?:left|right|[bB]igg?[lr]?|displaystyle|rm|bf)(?![a-zA-Z])", ""),
+    (r"\\(?:text)?color\{\w+\}|\\boldsymbol|^\\underline(?=\{[^{}]*\}$)", ""),
     (r"(?<=\d)(?:,\\!\s*|\{,\}|\\,)(?=\d{3}(?!\d))|\\!", ""),
     (r"(?<!\\)\\[,;: ]|\\q?quad|~|\s", " "),
     (r"  +", " "),
-    # Ordinal endings and Chinese lead-ins
+    # Ordinal endings and lead-ins
     (r"(?<=\d)(?:\^?\{?\\(?:text|mathrm)\{(?:st|nd|rd|th)\}\}?|(?:st|nd|rd|th))$", ""),
     (r"^(?:选项?(?=[A-H])|(?:一?共有?|第)(?=\d))", ""),
+    (r"(?<=[A-H])选项$|\b[Oo]ption (?=\(?[A-H]\b)", ""),
     # Synonyms
+    (r"\\colon", ":"),
+    (r"\\(?:lor|vee)(?![a-zA-Z])", " or "),
     (r"\\[dtc]frac", r"\\frac"),
     (r"\\[dt]binom", r"\\binom"),
     (r"\\([lgn]e)q(?:slant)?(?![a-zA-Z])", r"\\\1"),
@@ -58,8 +62,11 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^([a-zA-Z]?) ?\\approx", lambda start: f"{start[1]} =" if start[1] else ""),
     (r"\\varnothing|\\\{ ?\\\}", r"\\emptyset "),
     (r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox) ?\{", r"\\text{"),
-    (r"\\text\{([eid])\}", r" \1"),
-    (r"\\text\{ ?(?:\\?%|percent) ?\}|\\?%| percent\b", "%"),
+    (r"^\\text\{(-?\d[\d,.]*+)( [a-zA-Z ]+)\}$", r"\1\\text{\2}"),
+    (r"\\frac\{\\text\{([a-z ]+)\}\}\{\\text\{([a-z ]+)\}\}$", r"\\text{\1/\2}"),
+    (r"(?<=[a-z]{2})\.\}$", "}"),
+    (r"\\text\{([eidxyz])\}", r" \1"),
+    (r"\\text\{ ?(?:\\?%|[Pp]er ?cent) ?\}|\\?%| [Pp]er ?cent\b", "%"),
     (
         rf"(?<=\d) ?(\\text\{{ ?)?({'|'.join(_SCALES)})(?![a-z\d])",
         lambda word: rf"\scale{{{_SCALES[word[2]]}}}{word[1] or ''}",
@@ -76,6 +83,9 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (rf"\\frac ?({_TOKEN})", r"\\frac{\1}"),
     (rf"(\\frac ?{_GROUP}) ?({_TOKEN})", r"\1{\2}"),
     (r"^\{([^{}]*)\}$", r"\1"),
+    # x = 4 x = 5 is two statements, and the set of x with x > 1 is its condition.
+    (r"(= ?-?[\d.]++) +(?:\\\\ +)?(?=[a-z](?:_\{\d\})? ?=)", r"\1, "),
+    (r"^\\\{ ?[a-z] ?(?:\||\\mid|:) ?(?=.*(?:[<>]|\\[lg]e))([^=]*)\\\}$", r"\1"),
     (r"^[ ,]+|(?<!\.)[ .。,]+$", ""),
 ]
 _REWRITES = [(re.compile(pattern), replacement) for pattern, replacement in _RULES]

@@ -19,8 +19,9 @@ _SIGN = r"(?<![A-Za-z\d)\]}%-])(?<![\d)\]}%] )-(?:\\?[$¥£€])?"
 _NO_EXPONENT = r"(?<![a-zA-Z}]\^)(?<![a-zA-Z}]\^\{)(?<!\d)"
 NUMBER = (
     rf"(?:{_SIGN})?{_NO_EXPONENT}"
-    rf"(?:(?:\d++ ?)?{_FRACTION}|\d++ \d++/\d++|{_DECIMAL}(?:/{_DECIMAL}|[eE][-+]?\d++)?)"
-    r"(?: ?\\?%)?"
+    rf"(?:(?:\d++ ?)?(?:{_FRACTION}|\\sqrt{_ARGUMENT})|\d++ \d++/\d++"
+    rf"|{_DECIMAL}(?:/{_DECIMAL}|[eE][-+]?\d++|\^(?:\d++|{_ARGUMENT}))?)"
+    r"(?: ?\\?%|[万亿])?"
 )
 _NUMBER = re.compile(NUMBER)
 

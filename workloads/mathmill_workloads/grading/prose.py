@@ -8,12 +8,17 @@ from mathmill_workloads.grading.numerals import NUMBER, to_ascii_forms
 # Every span is bounded, so that unclosed delimiters cannot make a search quadratic.
 _STATEMENT_LENGTH = 600
 
+# What stands between two guesses: perhaps the unit of the first, then "or" and its qualifiers.
+OR = (
+    r"(?:[a-z]{1,12} |[\u4e00-\u9fff]{1,3}|\. )?"
+    r"(?:(?i:or)(?: (?:maybe|perhaps|possibly|else|it|is|could|might|may|be))*|或[者是]?|还是|也可能是)"
+)
 _PROSE = r"(?<![\\a-zA-Z])[a-zA-Z]{3}|[\u4e00-\u9fff]"
 # "####" may also open a heading and "A:" a whole solution, so they count only before a bare answer.
 _ANNOUNCEMENT = re.compile(
     rf"^(?:Step \d+: ?)?(?:####|A:)(?=(?:(?!{_PROSE}).){{1,200}}+$| *+\S++\s*+\Z)"
-    r"|[Aa]nswer\**(?: (?:is|should be|would be|will be)\b|:)|ANSWER:"
-    r"|答案(?:应该|应|就)?[是为:]|(?:故|应|所以|因此)选",
+    r"|(?:[Aa]nswer|[Cc]orrect (?:option|choice))\**(?: (?:is|should be|would be|will be)\b|:)|ANSWER:"
+    r"|答案(?:应该|应|就)?[是为:]|(?:故|应|所以|因此)选|选(?=[A-H]+。)",
     re.MULTILINE,
 )
 _SENTENCE_END = re.compile(r"\.(?:\s|$)|[。\n]")
@@ -25,9 +30,9 @@ _MATHS = (
     rf"|(?<!\\)\$(?P<inline>{_DOLLAR_MATHS})\$(?!\d)"
 )
 _VALUE = re.compile(rf"{_MATHS}|(?P<number>{NUMBER})")
-_LIST_JOINT = re.compile(r" ?(?:[,，、;] ?)?(?:and|or|和|或者?) ?| ?[,，、;] ?")
+_LIST_JOINT = re.compile(rf" ?(?:(?:[,，、;] ?)?(?:and|和|{OR}) ?(?:[a-z] ?= ?)?|[,，、;] ?)")
 _NAME = re.compile(r"[a-zA-Z](?:\([a-z]\))?")
-_CHOICE = re.compile(r"(?:option |选项)?(\([A-H]\)|[A-H]+(?=$|[.,，)]))(?!.*\b[A-H]\b)")
+_CHOICE = re.compile(r"(?:option |选项)?(\([A-H]\)|[A-H]+(?=$|[.,，)]| because| since))(?!.*\b[A-H]\b)")
 _FEW_WORDS = re.compile(
     r"(?!.*(?:correct|right|wrong|follows|below|above|正确|如下))[^\W\d]+(?:[ '-][^\W\d]+){0,2}"
 )
@@ -62,13 +67,13 @@ def _opening_answer(statement: str) -> str | None:
     sentence = statement[:end].strip()
     if choice := _CHOICE.match(sentence):
         return choice[1]
-    if sentence and not _HAS_PROSE.search(sentence):
+    if sentence.startswith("not ") or (sentence and not _HAS_PROSE.search(sentence)):
         return sentence
     values = [value for value in values if value.start() < end]
     # In "3 apples + 2 apples = 5 apples", the answer follows the last equals sign.
     results = [value for value in values if statement[: value.start()].rstrip(" $").endswith("=")]
-    if runs := _runs(results[-1:] or values):
-        return runs[0]
+    if runs := _runs(results or values):
+        return runs[-1 if results else 0]
     return sentence if _FEW_WORDS.fullmatch(sentence) else None
 
 

@@ -17,6 +17,10 @@ _THOUSANDS = re.compile(r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d{3})++(?!\d|,\d)")
 _SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?: \d{3})+(?:\.\d+)?")
 _SPACED_NUMBERS = re.compile(r"-?[\d.]++(?: +[\d.]++)+")
 _MATRIX = re.compile(r"[(\[]? ?\\begin\{([pb]?matrix|array)\}(?: ?\{[lcr]+\})?(.*?)\\end\{\1\} ?[)\]]?")
+_AT_MOST = r"\le"
+_COORDINATES = re.compile(r"[xyz] ?=.*")
+_BOUNDS = re.compile(r"(?:([^<>]+?) ?(<|\\le) ?)?([a-z])(?: ?(<|\\le) ?([^<>]+))?")
+_LOWER_BOUND = re.compile(r"^([a-z]) ?(>|\\ge) ?(.+)")
 _SEPARATORS: dict[Kind, str] = {"blanks": ";", "list": ",", "union": r"\\cup"}
 
 
@@ -57,6 +61,13 @@ def members(collection: Shape) -> list[str]:
     return [member for part, shape in shapes for member in (shape.parts if shape.kind == "list" else [part])]
 
 
+def as_point(shape: Shape) -> Shape:
+    """Reads the list `y = 3, x = 2` as a pair, with x first. Any other shape is returned as it is."""
+    names = {part[0] for part in shape.parts if _COORDINATES.fullmatch(part)}
+    is_point = shape.kind == "list" and len(names) == len(shape.parts)
+    return Shape("()", tuple(sorted(shape.parts))) if is_point else shape
+
+
 def separate_intervals(shape: Shape) -> list[str]:
     """The intervals of a union, or an interval alone. Empty unless it is plain that no two merge."""
     pieces = list(shape.parts) if shape.kind == "union" else [", ".join(shape.parts).join(shape.kind)]
@@ -71,6 +82,25 @@ def separate_intervals(shape: Shape) -> list[str]:
         for (_, end, left), (start, _, right) in pairwise(sorted(spans))
     )
     return pieces if apart else []
+
+
+def as_union(shape: Shape) -> Shape:
+    """Reads the list `x < 1, x > 2` as separate intervals. Any other shape is returned as it is."""
+    rising = (
+        _LOWER_BOUND.sub(lambda bound: f"{bound[3]} {'<' if bound[2] == '>' else _AT_MOST} {bound[1]}", part)
+        for part in shape.parts
+    )
+    bounds = [bound.groups() for bound in map(_BOUNDS.fullmatch, rising) if bound]
+    if shape.kind != "list" or len(bounds) < len(shape.parts) or len({bound[2] for bound in bounds}) > 1:
+        return shape
+    intervals = tuple(
+        ("[" if above == _AT_MOST else "(")
+        + ", ".join([low or r"-\infty", high or r"\infty"])
+        + ("]" if below == _AT_MOST else ")")
+        for low, above, _, below, high in bounds
+    )
+    union = Shape("union", intervals)
+    return union if separate_intervals(union) else shape
 
 
 def without_thousands_separators(answer: str) -> str:

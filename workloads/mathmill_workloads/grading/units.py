@@ -29,6 +29,8 @@ _SYNONYMS = (
     "year yr 年",
     "dollar 美元",
     "cent 美分",
+    "^\\circ degree 度",
+    "rad radian 弧度",
     "am",
     "pm",
 )
@@ -37,6 +39,10 @@ _KNOWN_UNITS = {
     for names in _SYNONYMS
     for name in names.split()
     for plural in (["", "s"] if len(name) > 1 else [""])
+}
+_POWER_MARKERS = {
+    2: re.compile(r"^(?:square |sq |平方)|\^\{2\}$"),
+    3: re.compile(r"^(?:cubic |立方)|\^\{3\}$"),
 }
 
 _POWER = r"(?:\^\{[23]\})?"
@@ -54,8 +60,9 @@ _LETTER_UNIT = re.compile(rf"([-\d.,]+)( ?)([mgshL]{_POWER}(?:/[sh]{_POWER})?)")
 _CHANGES_VALUE = re.compile(
     r"\b(?:or|and|not|no|maybe|perhaps|possibly|probably|unless|wrong|incorrect|least|most|than|plus|minus"
     r"|^squared|^cubed|factorial|half|halves|dozen|pi|sin|cos|tan|log"
-    r"|(?:hundred|thousand|[a-z]+illion)(?:th)?s?|(?:third|fourth|fifth|tenth)s)\b"
-    r"|[或不半万亿?]|以[上下]|[千百](?![米克瓦帕])",
+    r"|(?:hundred|thousand|[a-z]+illion)(?:th)?s?|(?:third|(?:four|fif|six|seven|eigh|nin|ten)th)s"
+    r"|zero|two|three|four|five|six|seven|eight|nine|ten|negative|doubled|tripled)\b(?!-[a-z]{4})|n't"
+    r"|[或不半万亿错?]|以[上下]|[千百](?![米克瓦帕])|多$|左右|[至到点之][一二三四五六七八九十]",
     re.IGNORECASE,
 )
 
@@ -77,5 +84,14 @@ def split_letter_unit(answer: str, *, spaced: bool) -> tuple[str, str]:
 
 
 def units_conflict(first: str, second: str) -> bool:
-    known = {_KNOWN_UNITS.get(unit.lower().replace(".", "")) for unit in (first, second)}
+    known = {_known_unit(unit) for unit in (first, second)}
     return len(known) == 2 and None not in known
+
+
+def _known_unit(unit: str) -> tuple[str, int] | None:
+    """The usual name of a unit, and its power."""
+    name, power = unit.lower().replace(".", ""), 1
+    for exponent, marker in _POWER_MARKERS.items():
+        if marker.search(name):
+            name, power = marker.sub("", name).strip(), exponent
+    return (_KNOWN_UNITS[name], power) if name in _KNOWN_UNITS else None

@@ -6,10 +6,12 @@ import fcntl
 import json
 import logging
 import os
+import platform
 import resource
 import signal
 import sys
 import warnings
+from contextlib import suppress
 
 from mathmill_workloads.grading.equality import Comparison, decide
 
@@ -17,8 +19,11 @@ _MEMORY_LIMIT = 1 << 30
 
 
 def serve(lifeline: int) -> None:
-    _die_with_parent(lifeline)
-    _limit_memory()
+    if platform.system() == "Linux":
+        _die_with_parent(lifeline)
+        _limit_memory()
+    else:  # macOS ignores SIGIO by default, and refuses so small an address space.
+        _poll_parent(lifeline)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.disable()
     warnings.simplefilter("ignore")
@@ -56,6 +61,19 @@ def _die_with_parent(lifeline: int) -> None:
     except BlockingIOError:
         return
     sys.exit()  # The parent went before the signal was set up.
+
+
+def _poll_parent(lifeline: int) -> None:
+    """Checks the pipe every second. Unlike a thread, a signal handler runs even during a huge power."""
+
+    def check(*_: object) -> None:
+        with suppress(BlockingIOError):
+            os.read(lifeline, 1)
+            os._exit(0)
+
+    os.set_blocking(lifeline, False)
+    signal.signal(signal.SIGALRM, check)
+    signal.setitimer(signal.ITIMER_REAL, 1, 1)
 
 
 def _limit_memory() -> None:
