@@ -37,7 +37,7 @@ def plan_record(plan: ResourcePlan) -> Planned:
     )
 
 
-def begin_attempt(ledger: Ledger, work: Work, history: History) -> AttemptFolder | None:
+def begin_attempt(ledger: Ledger, work: Work, history: History, runner: str) -> AttemptFolder | None:
     """Opens an attempt and describes it in the store. None means that lineage has moved on: plan again."""
     step, folder = work.step, AttemptFolder(work.fingerprint, work.attempt)
     inputs = []
@@ -63,6 +63,7 @@ def begin_attempt(ledger: Ledger, work: Work, history: History) -> AttemptFolder
         name=step.owner.name,
         step=step.name,
         budget=work.budget,
+        runner=runner,
         **without_secrets(as_given),
     )
     if not ledger.record(started):

@@ -6,8 +6,12 @@ import subprocess
 import time
 
 import psutil
+import psycopg
 import pytest
 
+from mathmill.api.step import Heartbeat
+from mathmill.local.attempts import Attempts
+from mathmill.local.home import Home
 from support import tiny
 from support.command import PROGRAM
 from support.manifests import dataset, evaluation, grpo, model
@@ -80,7 +84,13 @@ def test_ctrl_c_checkpoints_and_exits_cleanly(mathmill):
     next(line for line in process.stdout if "reward" in line)
     assert mathmill.status("GRPORun/tuned")["phase"] == "Running"
     assert "step 1/100000" in mathmill("logs", "GRPORun/tuned")
+    # As when Ctrl-C also ends the `tee` that it prints to, and a checkpoint takes a while.
+    process.stdout.close()
+    (step,) = psutil.Process(process.pid).children()
+    step.suspend()
     os.killpg(process.pid, signal.SIGINT)
+    time.sleep(2.5)
+    step.resume()
     assert mathmill.finish(process, 130)[1] == "Stopped. Run the same command to resume.\n"
     assert attempts(mathmill) == ["== train, attempt 1: stopped"]
     assert mathmill.status("GRPORun/tuned")["phase"] == "Suspended"
@@ -160,3 +170,29 @@ def test_a_full_disk_gives_one_message_and_loses_nothing(mathmill, finished_once
     mathmill("run", file)
     assert model_digest(mathmill) == model_digest(finished_once)
     assert ("resumed from the checkpoint" in mathmill("logs", "GRPORun/tuned")) == (kibibytes == 1200)
+
+
+def test_another_homes_attempt_is_left_alone_until_it_falls_silent(world, tmp_path, monkeypatch):
+    monkeypatch.setenv("MATHMILL_HOME", str(tmp_path / "home"))
+    folder, ours = world.apply(model()).begin("Model/base:resolve"), Attempts(Home("team"), world.ledger)
+    history, later = world.ledger.history(), time.time() + 1000
+    assert not ours.close_abandoned(history, {folder.fingerprint})
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert not ours.close_abandoned(history, set())
+    world.store.write(folder.heartbeat, Heartbeat(time=later - 15).to_bytes())
+    assert not ours.close_abandoned(history, {folder.fingerprint})
+    later += 1000
+    assert ours.close_abandoned(history, {folder.fingerprint})
+
+
+def test_an_outage_of_the_database_delays_a_result_and_loses_nothing(mathmill, postgres_url, postgres_server):
+    mathmill.variables["MATHMILL_DATABASE_URL"], name = postgres_url, postgres_url.rpartition("/")[2]
+    process = mathmill.start("run", mathmill.write(*IMPORTS, grpo()))
+    next(line for line in process.stdout if "GRPORun/tuned: running" in line)
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name])
+        next(line for line in process.stdout if "waiting for a service to come back" in line)
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    mathmill.finish(process)
+    assert attempts(mathmill) == ["== train, attempt 1: succeeded"]

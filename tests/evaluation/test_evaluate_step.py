@@ -41,8 +41,12 @@ def test_one_sample_is_greedy(runs):
     )
 
 
-def test_votes_are_grouped_by_mathematical_equality(runs, monkeypatch):
-    answers = ["2", "2", r"\frac12", "0.5", "1/2"]
+@pytest.mark.parametrize(
+    "answers",
+    [["2", "2", r"\frac12", "0.5", "1/2"], ["2", r"2\%", r"2 \text{ million}", "7", "7"]],
+    ids=["equal answers vote together", "the gold answer joins no votes"],
+)
+def test_votes_are_grouped_by_mathematical_equality(runs, monkeypatch, answers):
     monkeypatch.setattr(
         Tokenizer,
         "decode",
@@ -60,12 +64,13 @@ def test_a_graders_failure_is_counted_and_shown(runs, monkeypatch):
     runs.problems = runs.store_problems([{"question": "1+1?", "answer": "2"}])
     result = runs.evaluate({"samples": 1, "answerFormat": "lenient"})
     assert report(runs, result)["benchmarks"]["sums"]["graderErrors"] == 1
-    assert "The grader failed on 1" in result.warnings[0]
+    assert "timed out" in result.warnings[0]
 
 
 def test_a_stopped_evaluation_resumes_to_the_same_report(runs, monkeypatch):
-    monkeypatch.setattr(evaluate, "CPU_CHUNK", 16)
+    monkeypatch.setattr(evaluate, "CPU_CHUNK", 8)
     unbroken, checks = runs.evaluate(), runs.checks
+    assert len({row["question"] for row in runs.rows(unbroken, "samples")}) == 12
     assert runs.evaluate(fingerprint="f", stop_at_check=checks // 2).outcome == "stopped"
     resumed = runs.evaluate(fingerprint="f", attempt=2)
     assert runs.checks < checks

@@ -135,6 +135,22 @@ def test_signed_addresses_and_variables_reach_the_workload_but_not_lineage(world
     assert "hunter2" not in str([kept, rows(world.ledger)])
 
 
+def test_two_databases_on_one_store_overwrite_no_record(world, places, tmp_path, monkeypatch):
+    other = open_world((f"sqlite:///{tmp_path}/other.db", places[1])).apply(dataset())
+    world.settle()
+    other.settle()
+    world.apply(model("second")).settle()
+    other.ledger.synchronise()
+    assert rows(other.ledger) == rows(world.ledger)
+    # Both number a record at the same moment.
+    with monkeypatch.context() as patch:
+        patch.setattr(other.ledger, "_export", lambda: None)
+        other.apply(dataset("late")).decide()
+    world.apply(model("third")).decide()
+    with pytest.raises(MathmillError, match="another database"):
+        other.ledger.synchronise()
+
+
 def test_a_settled_plan_writes_nothing(world):
     world.settle()
     before = rows(world.ledger)
@@ -146,7 +162,9 @@ def test_of_racing_runners_one_opens_the_attempt(world, places):
     (work,), history = world.decide().start, world.ledger.history()
     ledgers = [open_world(places).ledger for _ in range(6)]
     with ThreadPoolExecutor(6) as pool:
-        folders = list(pool.map(lambda ledger: dispatch.begin_attempt(ledger, work, history), ledgers))
+        folders = list(
+            pool.map(lambda ledger: dispatch.begin_attempt(ledger, work, history, "test"), ledgers)
+        )
     assert len(list(filter(None, folders))) == 1
 
 

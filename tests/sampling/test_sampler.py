@@ -1,6 +1,6 @@
 import math
 from collections import Counter
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from mathmill.api.errors import MathmillError
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.language_model import Example, LanguageModel
 from mathmill_workloads.sampling import Decoding, Request, sampler_for
+from mathmill_workloads.sampling.cache import SharedKeys
 from mathmill_workloads.sampling.draws import Draws
 from mathmill_workloads.sampling.plain import PlainSampler
 from support import tiny
@@ -148,3 +149,16 @@ def test_bf16_sampling_follows_fp32(device, weights):
     assert (
         torch.tensor([value for _, one in pairs for value in one.log_probs]) - expected
     ).abs().mean() < 0.06
+
+
+def test_one_long_prompt_among_short_ones_stays_within_the_cache_budget(monkeypatch):
+    stored, add_layer = [], SharedKeys.add_layer
+
+    def noting_add_layer(keys, states):
+        add_layer(keys, states)
+        stored.append(keys._layers[-1][0, :, 0, :, 0].numel())
+
+    monkeypatch.setattr(SharedKeys, "add_layer", noting_add_layer)
+    prompts = [*product(range(2, 7), repeat=3), OPENING * 4]
+    sample(tiny.model(), [Request(prompt, [0]) for prompt in prompts], cache_tokens=4000, max_tokens=2)
+    assert 320 <= max(stored) <= 4000

@@ -95,9 +95,10 @@ def test_a_key_cannot_leave_its_namespace(store, key):
         store.write(key, b"x")
 
 
-def test_tidying_keeps_only_the_furthest_whole_checkpoint_until_a_result_is_accepted(store, publish):
+@pytest.mark.parametrize("earlier", [9, 100], ids=["resumed from", "passed over as damaged"])
+def test_tidying_keeps_only_the_latest_checkpoint_until_a_result_is_accepted(store, publish, earlier):
     first, second = AttemptFolder("f", 1), AttemptFolder("f", 2)
-    for key in (f"{first.checkpoints}/9", f"{second.checkpoints}/10", f"{second.outputs}/model"):
+    for key in (f"{first.checkpoints}/{earlier}", f"{second.checkpoints}/10", f"{second.outputs}/model"):
         publish(key, {"a": b"x"})
     store.write(f"{second.checkpoints}/11/a", b"no listing follows")
     tidy(store, second, accepted=False)

@@ -50,7 +50,7 @@ class World:
 
     def begin(self, name):
         work = self.decide().start[self.ready().index(name)]
-        return dispatch.begin_attempt(self.ledger, work, self.ledger.history())
+        return dispatch.begin_attempt(self.ledger, work, self.ledger.history(), "test")
 
     def work(self, folder):
         """Writes outputs and a result. A resolved source does not depend on the resource's name."""

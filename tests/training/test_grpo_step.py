@@ -206,3 +206,11 @@ def test_a_run_that_diverges_stops_with_its_cause(runs):
     result = runs.train({"optimizer": {"learningRate": 1e30}, "groupSize": 64, "updatesPerRound": 6})
     assert result.outcome == "failed"
     assert "Lower spec.optimizer.learningRate" in result.message
+
+
+def test_running_out_of_memory_says_where_and_what_to_lower(runs, monkeypatch):
+    monkeypatch.setattr(LanguageModel, "log_probs", lambda *_: torch.empty(1 << 50))
+    result = runs.train()
+    assert result.outcome == "failed"
+    assert result.message.startswith("memory ran out while scoring with the reference")
+    assert "microBatchTokens" in result.message

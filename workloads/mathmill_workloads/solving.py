@@ -12,6 +12,7 @@ from mathmill_workloads.problems import Problem, Prompter
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import Completion, Decoding, Request, sampler_for
 
+GRADER_FAILED = "The grader failed on some answers. They count as wrong, and `graderErrors` counts them."
 NO_ANSWER = Verdict(correct=False, extracted=None)
 
 
@@ -79,10 +80,7 @@ class Solver:
         ]
         found = self._grader.grade([(answers[at], texts[at]) for at in graded], self._answer_format)
         if error := next((verdict.error for verdict in found if verdict.error), None):
-            count = self._grader.errors
-            self._context.warn(
-                "grader", f"The grader failed on {count} answers, which count as wrong: {error}"
-            )
+            self._context.warn("grader", f"{GRADER_FAILED} The first: {error}")
         verdicts = dict(zip(graded, found, strict=True))
         return [verdicts.get(at, NO_ANSWER) for at in range(len(completions))]
 

@@ -2,6 +2,8 @@
 
 import errno
 
+MEMORY_ADVICE = "lower spec.compute.microBatchTokens or samplingBatchTokens, or use a smaller model"
+
 
 class MathmillError(Exception):
     """A failure with a known cause, which another try would meet again."""

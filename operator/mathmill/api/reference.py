@@ -40,6 +40,8 @@ def _rows(schema: type[Schema], names: Iterable[str], prefix: str = "") -> Itera
         if inner is None or inner is Reference or origin is dict:
             yield f"| `{path}` | {_default(field)} | {field.description}{_choices(field)} |"
         else:
+            if field.default is None:
+                yield f"| `{path}` | | {field.description} |"
             yield from _rows(inner, inner.model_fields, f"{path}.")
 
 

@@ -15,6 +15,8 @@ Outcome = Literal[
     "diskFull",
 ]
 
+# The longest that a living workload goes without a heartbeat.
+HEARTBEAT_SECONDS = 10
 # A full disk may leave no room for a result, so the exit code says it too.
 EXIT_DISK_FULL = 28
 
@@ -51,6 +53,7 @@ class StepDescription(Schema):
 class Heartbeat(Schema):
     """How far a running attempt has come."""
 
+    time: float = 0
     progress: Progress | None = None
     activity: str = ""
     metrics: Metrics = {}

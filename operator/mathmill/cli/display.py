@@ -1,5 +1,6 @@
 """A run's progress: bars on a terminal, and plain lines elsewhere."""
 
+from contextlib import suppress
 from datetime import timedelta
 from types import TracebackType
 from typing import Self
@@ -14,6 +15,8 @@ from mathmill.api.status import Status
 from mathmill.cli.text import console, figures
 from mathmill.local.runner import Summary
 
+# A closed terminal or pipe must not end the run. Rich turns the latter into SystemExit.
+_NOBODY_WATCHING = (OSError, SystemExit)
 _COLOURS = {"Running": "cyan", "Succeeded": "green", "Failed": "red", "Suspended": "yellow"}
 
 
@@ -30,10 +33,16 @@ class Display:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None) -> None:
-        if self._console.is_terminal:
+        with suppress(*_NOBODY_WATCHING):
             self._live.stop()
 
     def show(self, summary: Summary) -> None:
+        with suppress(*_NOBODY_WATCHING):
+            self._draw(summary)
+
+    def _draw(self, summary: Summary) -> None:
+        if summary.outage:
+            self._print_once(f"warning: waiting for a service to come back: {summary.outage}", "yellow")
         for key, status in summary.statuses.items():
             for warning in status.warnings:
                 self._print_once(f"warning: {key}: {warning}", "yellow")

@@ -27,7 +27,7 @@ def _run(project: Project) -> int:
         runner = LocalRunner(project, display.show)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # Honours nohup.
-                signal.signal(number, lambda *_: runner.interrupt())
+                signal.signal(number, lambda number, _: runner.interrupt(insist=number == signal.SIGINT))
         summary = runner.run()
     if summary.stopping:
         print("Stopped. Run the same command to resume.", file=sys.stderr)

@@ -65,7 +65,9 @@ class _Tables:
                 tables.Edge(*key, position, edge.role, edge.digest, edge.made_by)
                 for position, edge in enumerate(change.inputs)
             )
-        recorded = change.model_dump(include={"kind", "name", "step", "location", "compute", "budget"})
+        recorded = change.model_dump(
+            include={"kind", "name", "step", "location", "compute", "budget", "runner"}
+        )
         self.session.add(tables.Attempt(*key, change.attempt, started=self.time, **recorded))
         return True
 

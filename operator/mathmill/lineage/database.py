@@ -39,7 +39,10 @@ class Database:
             ):
                 yield session
         except (DatabaseError, InterfaceError) as error:
-            kind = TransientError if isinstance(error, OperationalError | InterfaceError) else MathmillError
+            is_outage = self.engine.name == "postgresql" and isinstance(
+                error, OperationalError | InterfaceError
+            )
+            kind = TransientError if is_outage else MathmillError
             reason = str(error.orig).partition("\n")[0]
             raise kind(f"the lineage database {self.engine.url.set(query={})} failed: {reason}") from error
 

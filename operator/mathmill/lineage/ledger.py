@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from sqlalchemy import delete, select, text
 from sqlalchemy.orm import Session
@@ -28,6 +29,7 @@ class Ledger:
         """Makes a change in one transaction. False if it was already made, or another got there first."""
         record = Record(format=FORMAT, time=time.time(), change=change)
         with self._locked() as (session, namespace):
+            self._replay(session, namespace)
             if not changes.apply(session, self.namespace, record):
                 return False
             namespace.records += 1
@@ -40,36 +42,36 @@ class Ledger:
         self._export()
         with self.database.session() as session:
             known = session.get(tables.Namespace, self.namespace)
-        if self.store.read(record_key(known.records + 1 if known else 1)) is None:
-            return
-        with self._locked() as (session, namespace):
-            while (content := self.store.read(key := record_key(namespace.records + 1))) is not None:
-                changes.apply(session, self.namespace, _parse(content, self.store.uri(key)))
-                namespace.records += 1
+        if self.store.read(record_key(known.records + 1 if known else 1)) is not None:
+            with self._locked() as (session, namespace):
+                self._replay(session, namespace)
 
     def history(self) -> History:
-        history, mine = History(), {"namespace": self.namespace}
+        history = History()
         with self.database.session() as session:
-            for row in session.scalars(
-                select(tables.Attempt).filter_by(**mine).order_by(tables.Attempt.number)
-            ):
+
+            def rows(table: type[tables.Table]) -> Iterable[Any]:
+                # Plain rows, which load several times faster than mapped objects.
+                query = select(table.__table__).filter_by(namespace=self.namespace)
+                return session.execute(query.order_by(*table.__table__.primary_key))
+
+            for row in rows(tables.Attempt):
                 result = StepResult.model_validate(row.result) if row.result else None
-                history.attempts.setdefault(row.fingerprint, []).append(
-                    Attempt(row.number, row.budget, result, row.ended)
-                )
-            for artifact in session.scalars(select(tables.Artifact).filter_by(**mine)):
-                stored = StoredArtifact(artifact.key, artifact.output, artifact.made_by, artifact.lost)
-                history.artifacts[artifact.digest] = stored
-            for latest in session.scalars(
-                select(tables.Revision).filter_by(**mine).order_by(tables.Revision.number)
-            ):
-                revision = Revision(latest.number, latest.spec, latest.intent, latest.steps, latest.outputs)
-                history.revisions[Key(latest.kind, latest.name)] = revision
-            for version in session.scalars(select(tables.Version).filter_by(**mine)):
-                history.versions[Key(version.kind, version.name), version.output, version.digest] = (
-                    version.number
-                )
+                attempt = Attempt(row.number, row.budget, row.runner, row.started, row.ended, result)
+                history.attempts.setdefault(row.fingerprint, []).append(attempt)
+            for row in rows(tables.Artifact):
+                history.artifacts[row.digest] = StoredArtifact(row.key, row.output, row.made_by, row.lost)
+            for row in rows(tables.Revision):
+                revision = Revision(row.number, row.spec, row.intent, row.steps, row.outputs)
+                history.revisions[Key(row.kind, row.name)] = revision
+            for row in rows(tables.Version):
+                history.versions[Key(row.kind, row.name), row.output, row.digest] = row.number
         return history
+
+    def _replay(self, session: Session, namespace: tables.Namespace) -> None:
+        while (content := self.store.read(key := record_key(namespace.records + 1))) is not None:
+            changes.apply(session, self.namespace, _parse(content, self.store.uri(key)))
+            namespace.records += 1
 
     @contextmanager
     def _locked(self) -> Iterator[tuple[Session, tables.Namespace]]:
@@ -83,7 +85,13 @@ class Ledger:
         with self.database.session() as session:
             rows = session.scalars(unsent).all()
         for row in rows:  # In order, so that the store's records never have a gap.
-            self.store.write(record_key(row.number), row.record.encode())
+            key, content = record_key(row.number), row.record.encode()
+            if self.store.read(key) not in (None, content):
+                raise MathmillError(
+                    f"{self.store.uri(key)} was written through another database. Runs that share a store "
+                    "must share MATHMILL_DATABASE_URL; an empty database is rebuilt from the store"
+                )
+            self.store.write(key, content)
         if rows:
             with self.database.session(writing=True) as session:
                 sent = tables.Outbox.namespace == self.namespace, tables.Outbox.number <= rows[-1].number

@@ -42,6 +42,7 @@ class AttemptStarted(Schema):
     location: str | None = None
     compute: Json
     budget: str
+    runner: str
 
 
 class AttemptEnded(Schema):

@@ -92,6 +92,7 @@ class Attempt(Table):
     location: Mapped[str | None]
     compute: Mapped[Json]
     budget: Mapped[str]
+    runner: Mapped[str]
     started: Mapped[float]
     ended: Mapped[float | None] = mapped_column(default=None)
     outcome: Mapped[str | None] = mapped_column(default=None)

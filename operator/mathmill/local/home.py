@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import uuid
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -35,6 +36,15 @@ class Home:
         ledger = Ledger(Database(url), self.namespace, self.store())
         ledger.synchronise()
         return ledger
+
+    def identity(self) -> str:
+        """Names this home in lineage. It stays the same if the home is moved."""
+        with self.path("identity").open("a+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            if not (identity := file.read()):
+                file.write(identity := f"home-{uuid.uuid4().hex}")
+        return identity
 
     def path(self, *parts: str) -> Path:
         """A place for a file, whose folder exists."""

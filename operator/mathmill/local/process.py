@@ -9,7 +9,7 @@ import time
 from typing import IO
 
 from mathmill.api.compute import StepCompute
-from mathmill.api.errors import disk_full_message
+from mathmill.api.errors import MEMORY_ADVICE, disk_full_message
 from mathmill.api.step import EXIT_DISK_FULL, StepResult
 from mathmill.dispatch import WORKLOAD_ENVIRONMENT
 from mathmill.local.home import Home
@@ -66,14 +66,16 @@ class StepProcess:
 
     def ending(self) -> StepResult:
         """How it ended, for when it wrote no result of its own."""
-        self._child.communicate()
-        code = self._child.returncode
+        code = self._child.wait()
+        if self._child.stdin:
+            self._child.stdin.close()
         if self._deadline is not None:
             return StepResult(outcome="stopped", message="stopped on request")
         if code == EXIT_DISK_FULL:
             return StepResult(outcome="diskFull", message=disk_full_message(self._home.folder))
         if code == -signal.SIGKILL:
-            advice = "If memory ran out, lower spec.compute.microBatchTokens or samplingBatchTokens"
-            return StepResult(outcome="crashed", message=f"the step was killed. {advice}")
+            return StepResult(
+                outcome="crashed", message=f"the step was killed. If memory ran out, {MEMORY_ADVICE}"
+            )
         how = f"died of {signal.strsignal(-code)}" if code < 0 else f"exited with code {code}"
         return StepResult(outcome="crashed", message=f"the step {how}")

@@ -1,19 +1,16 @@
 """The local runner: plans, starts what is ready, collects what has ended, and plans again."""
 
-import os
-import shutil
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from mathmill import dispatch
-from mathmill.api.base import content_hash
+from mathmill.api.errors import TransientError
 from mathmill.api.resource import Key
 from mathmill.api.status import Status
-from mathmill.api.step import Heartbeat, StepResult
+from mathmill.api.step import Heartbeat
 from mathmill.lineage.records import Planned
-from mathmill.local.process import StepProcess
+from mathmill.local.attempts import Attempts
 from mathmill.local.project import Project
 from mathmill.local.statuses import Statuses
 from mathmill.plan.decide import Decision
@@ -22,8 +19,9 @@ from mathmill.plan.retries import Work
 from mathmill.plan.status import status_of
 from mathmill.store.attempts import AttemptFolder
 
-MOST_PROCESSES = 4
 POLL_SECONDS, REFRESH_SECONDS = 0.02, 1.0
+# How often a store or database that is down is tried again, once no step is at work.
+OUTAGE_TRIES = 60
 
 
 @dataclass
@@ -34,137 +32,116 @@ class Summary:
     rejected: bool = False
     """Whether something failed because of the user's input."""
     stopping: bool = False
+    outage: str = ""
 
 
 class LocalRunner:
     def __init__(self, project: Project, show: Callable[[Summary], None]) -> None:
-        self._project, self._home, self._ledger = project, project.home, project.ledger
+        self._project, self._ledger = project, project.ledger
         self._show = show
+        self._attempts = Attempts(project.home, project.ledger)
         self._statuses = Statuses(project.home)
         self._summary = Summary()
-        self._processes: dict[str, StepProcess] = {}
         self._recorded: dict[Key, Planned] = {}
-        self._seen: dict[str, Heartbeat | str] = {}
-        self._disk_is_full = False
-        self._interruptions = 0
+        self._killing = False
 
-    def interrupt(self) -> None:
-        """The first time, steps checkpoint and stop. The second time, they are killed."""
-        self._interruptions += 1
+    def interrupt(self, *, insist: bool = False) -> None:
+        """Steps checkpoint and stop. If they already are stopping, insisting kills them."""
+        self._killing |= insist and self._summary.stopping
         self._summary.stopping = True
 
     def run(self) -> Summary:
         with self._statuses.publishing():
             try:
-                while self._reconcile():
-                    pass
-            finally:
-                for process in self._processes.values():
-                    process.stop(at_once=True)
+                self._reconcile_through_outages()
+            except Exception:
+                # Whatever went wrong here, steps get to checkpoint. The next run collects them.
+                self.interrupt()
+                while self._signal_steps():
+                    time.sleep(POLL_SECONDS)
+                raise
+        self._summary.rejected = "rejected" in self._attempts.outcomes
         return self._summary
+
+    def _reconcile_through_outages(self) -> None:
+        idle_tries = 0
+        while True:
+            try:
+                if not self._reconcile():
+                    return
+                idle_tries = 0
+            except TransientError as error:
+                idle_tries += not self._signal_steps()
+                if self._summary.stopping or idle_tries > OUTAGE_TRIES or not self._summary.statuses:
+                    raise
+                self._summary.outage = str(error)
+                self._show(self._summary)
+                time.sleep(REFRESH_SECONDS)
 
     def _reconcile(self) -> bool:
         """One pass. False once nothing more will happen."""
         history = self._ledger.history()
         decision = self._project.decide(history)
-        if self._record(decision) or self._close_abandoned(history):
-            return True
-        halting = self._interruptions or self._disk_is_full
-        self._seen.clear()
-        if not halting and [work for work in decision.start if self._start(work, history)]:
-            return True
         wanted = [work for plan in decision.plans.values() if plan.claims for work in plan.work]
-        self._publish(decision, history, wanted)
-        if not self._processes and (halting or all(work.state == "failed" for work in wanted)):
+        moved = self._record(decision)
+        moved |= self._attempts.close_abandoned(history, {work.fingerprint for work in wanted})
+        halting = self._summary.stopping or "diskFull" in self._attempts.outcomes
+        due = [work for work in decision.start if work.not_before <= time.time() and not halting]
+        if sum(self._attempts.start(work, history) for work in due) or moved:
+            return True
+
+        seen: dict[str, Heartbeat | str] = {
+            work.fingerprint: "waiting for its turn on this machine" for work in due
+        }
+        self._publish(decision, history, wanted, seen)
+        ours = self._attempts.processes
+        others = [work for work in wanted if work.state != "failed" and work.fingerprint not in ours]
+        if not ours and (halting or not others):
             return False
         # Lineage needs another look only if something other than our own steps can change the plan.
-        waits_on_others = any(
-            work.state != "failed" and work.fingerprint not in self._processes for work in wanted
-        )
-        while not self._wait() and not (waits_on_others and not halting) and self._processes:
-            self._publish(decision, history, wanted)
+        while not self._wait() and ours and not others:
+            self._publish(decision, history, wanted, seen)
         return True
 
     def _record(self, decision: Decision) -> bool:
         """Records each plan once, so that two runs that disagree about a resource do not take turns."""
-        changed = False
-        for key, plan in decision.plans.items():
-            if (record := dispatch.plan_record(plan)) != self._recorded.get(key):
-                changed |= self._ledger.record(record)
-                self._recorded[key] = record
-        return changed
-
-    def _close_abandoned(self, history: History) -> bool:
-        """An open attempt whose lock is free has lost its runner."""
-        closed = False
-        for fingerprint in history.attempts.keys() - self._processes.keys():
-            if (attempt := history.running(fingerprint)) and (
-                lock := self._home.try_lock(self._lock_name(fingerprint))
-            ):
-                with lock:
-                    ending = StepResult(outcome="stopped", message="its runner died")
-                    self._close(AttemptFolder(fingerprint, attempt.number), ending)
-                closed = True
-        return closed
-
-    def _start(self, work: Work, history: History) -> bool:
-        """Whether lineage changed."""
-        if work.not_before > time.time() or len(self._processes) >= MOST_PROCESSES:
-            return False
-        names = [self._lock_name(work.fingerprint)]
-        if work.step.type.runs_model:
-            # Models that share cores or a GPU slow each other far more than taking turns does.
-            devices = (os.environ | work.step.compute.env).get("CUDA_VISIBLE_DEVICES")
-            names.append(f"devices-{content_hash(devices)[:16]}")
-        with ExitStack() as held:
-            locks = [held.enter_context(lock) for name in names if (lock := self._home.try_lock(name))]
-            if len(locks) < len(names):
-                self._seen[work.fingerprint] = "waiting for its turn on this machine"
-                return False
-            if folder := dispatch.begin_attempt(self._ledger, work, history):
-                process = StepProcess(self._home, self._ledger.store.root, folder, work.step.compute, locks)
-                self._processes[work.fingerprint] = process
-                held.pop_all()
-        return True
+        records = {key: dispatch.plan_record(plan) for key, plan in decision.plans.items()}
+        fresh = {key: record for key, record in records.items() if record != self._recorded.get(key)}
+        for key, record in fresh.items():
+            self._ledger.record(record)
+            self._recorded[key] = record
+        return bool(fresh)
 
     def _wait(self) -> bool:
         """Waits until a step ends, or it is time to refresh the display. True in the first case."""
         deadline = time.monotonic() + REFRESH_SECONDS
         while time.monotonic() < deadline:
-            for fingerprint, process in self._processes.items():
-                if self._interruptions:
-                    process.stop(at_once=self._interruptions > 1)
-                if process.has_ended():
-                    self._close(process.folder, process.ending())
-                    for lock in self._processes.pop(fingerprint).locks:
-                        lock.close()
-                    return True
+            self._signal_steps()
+            if self._attempts.collect():
+                return True
             time.sleep(POLL_SECONDS)
         return False
 
-    def _close(self, folder: AttemptFolder, otherwise: StepResult) -> None:
-        shutil.rmtree(self._home.scratch(folder.fingerprint), ignore_errors=True)
-        if (log := self._home.live_log(folder)).exists():
-            self._ledger.store.upload(folder.log, log)
-            log.unlink(missing_ok=True)
-        outcome = dispatch.end_attempt(self._ledger, folder, otherwise).outcome
-        if folder.fingerprint in self._processes:
-            self._summary.rejected |= outcome == "rejected"
-            self._disk_is_full |= outcome == "diskFull"
+    def _signal_steps(self) -> bool:
+        """Passes on any request to stop. Whether a step is still at work."""
+        alive = [process for process in self._attempts.processes.values() if not process.has_ended()]
+        for process in alive if self._summary.stopping else ():
+            process.stop(at_once=self._killing)
+        return bool(alive)
 
-    def _publish(self, decision: Decision, history: History, wanted: list[Work]) -> None:
+    def _publish(
+        self, decision: Decision, history: History, wanted: list[Work], seen: dict[str, Heartbeat | str]
+    ) -> None:
         store = self._ledger.store
         for work in (work for work in wanted if work.state == "running"):
             if heartbeat := dispatch.read_heartbeat(store, AttemptFolder(work.fingerprint, work.attempt)):
-                self._seen[work.fingerprint] = heartbeat
+                seen[work.fingerprint] = heartbeat
         for key, plan in decision.plans.items():
-            status = status_of(plan, history, self._seen, store.uri)
+            status = status_of(plan, history, seen, store.uri)
             if status.phase == "Running":
                 self._summary.worked_on.add(key)
             if status != self._summary.statuses.get(key):
-                self._summary.statuses[key] = status
                 self._statuses.publish(plan.resource, status)
+                self._summary.statuses[key] = status
+        self._summary.outage = ""
         self._show(self._summary)
-
-    def _lock_name(self, fingerprint: str) -> str:
-        return f"{self._home.namespace}-{fingerprint}"

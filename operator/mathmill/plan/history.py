@@ -12,9 +12,12 @@ class Attempt:
     number: int
     budget: str
     """Attempts with the same budget share one allowance of retries."""
-    result: StepResult | None = None
+    runner: str
+    """Who started it, and answers for it."""
+    started: float
+    ended: float | None
+    result: StepResult | None
     """None while it runs."""
-    ended: float | None = None
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,9 @@ def tidy(store: Store, ended: AttemptFolder, *, accepted: bool) -> None:
     store.delete(ended.description)  # It may hold secrets; lineage has the rest of it.
     if not accepted:
         store.delete(ended.outputs)
-    keep = [] if accepted else whole_checkpoints(store, ended.fingerprint)[:1]
+    whole = [] if accepted else whole_checkpoints(store, ended.fingerprint)
+    # An attempt begins from the furthest sound checkpoint, so any that is beyond its own is damaged.
+    keep = ([key for key in whole if key.startswith(f"{ended.checkpoints}/")] or whole)[:1]
     for attempt in range(1, ended.attempt + 1):
         folder = AttemptFolder(ended.fingerprint, attempt)
         names = {

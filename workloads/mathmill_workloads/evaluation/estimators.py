@@ -15,23 +15,23 @@ def pass_at(k: int, samples: int, right: int) -> float:
     return 1 - math.comb(samples - right, k) / math.comb(samples, k)
 
 
-def majority_at(k: int, samples: int, right: int, wrong_blocs: Sequence[int]) -> float:
-    """The chance that the right answer wins a vote of k samples. Ties are drawn by lot.
+def majority_at(k: int, samples: int, bloc_size: int, other_blocs: Sequence[int]) -> float:
+    """The chance that one answer, with `bloc_size` votes, wins a vote of k samples. Ties are drawn by lot.
 
-    `wrong_blocs` holds the votes for each distinct wrong answer; samples with no answer abstain.
+    `other_blocs` holds the votes for each other answer; samples with no answer abstain.
     """
-    return float(_winning_subsets(samples, right, tuple(sorted(wrong_blocs)))[k] / math.comb(samples, k))
+    return float(_winning_subsets(samples, bloc_size, tuple(sorted(other_blocs)))[k] / math.comb(samples, k))
 
 
 @lru_cache(maxsize=4096)
-def _winning_subsets(samples: int, right: int, wrong_blocs: tuple[int, ...]) -> NDArray[np.float64]:
-    """By size, how many subsets the right answer wins. A tie with t rivals counts 1/(t + 1)."""
+def _winning_subsets(samples: int, bloc_size: int, other_blocs: tuple[int, ...]) -> NDArray[np.float64]:
+    """By size, how many subsets the answer wins. A tie with t rivals counts 1/(t + 1)."""
     wins = np.zeros(samples + 1)
-    for votes in range(1, right + 1):
-        rivals = [bloc for bloc in wrong_blocs if bloc >= votes]
-        harmless = samples - right - sum(rivals)
+    for votes in range(1, bloc_size + 1):
+        rivals = [bloc for bloc in other_blocs if bloc >= votes]
+        harmless = samples - bloc_size - sum(rivals)
         # ways[t, n]: the ways to pick n other samples so that t rivals tie, and none has more votes.
-        ways = np.zeros((len(rivals) + 1, samples - right + 1))
+        ways = np.zeros((len(rivals) + 1, samples - bloc_size + 1))
         ways[0, : harmless + 1] = [float(math.comb(harmless, n)) for n in range(harmless + 1)]
         for bloc in rivals:
             before, ways = ways, np.zeros_like(ways)
@@ -40,7 +40,7 @@ def _winning_subsets(samples: int, right: int, wrong_blocs: tuple[int, ...]) -> 
                 kept = before[: len(before) - tie, : before.shape[1] - taken]
                 ways[tie:, taken:] += float(math.comb(bloc, taken)) * kept
         shares = (ways / np.arange(1, len(ways) + 1)[:, None]).sum(0)
-        wins[votes : votes + len(shares)] += float(math.comb(right, votes)) * shares
+        wins[votes : votes + len(shares)] += float(math.comb(bloc_size, votes)) * shares
     return wins
 
 

@@ -1,7 +1,7 @@
 """The `evaluate` step."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
@@ -15,7 +15,7 @@ from mathmill_workloads.problems import CHINESE_PROMPT, ENGLISH_PROMPT, Problem,
 from mathmill_workloads.runtime.checkpoints import Checkpoints
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import derive_seeds
-from mathmill_workloads.solving import Solver
+from mathmill_workloads.solving import GRADER_FAILED, Solution, Solver
 
 # The outputs in one chunk. Progress and checkpoints move a chunk at a time.
 CPU_CHUNK, GPU_CHUNK = 128, 2048
@@ -30,25 +30,26 @@ def run(context: StepContext) -> Metrics:
     datasets = zip(settings.names, context.inputs("benchmark"), strict=True)
     work = [(name, problem) for name, dataset in datasets for problem in prompter.read(dataset)]
     model = folder.load(placement, prompter.longest, weights=placement.dtype)
-    chunk = max(1, (CPU_CHUNK if placement.on_cpu else GPU_CHUNK) // settings.samples)
 
     checkpoints = Checkpoints(context, ["samples"], write_state=lambda _: None)
     checkpoints.restore(read_state=lambda _: None)
     context.report_progress(checkpoints.position, len(work))
     with Grader() as grader, checkpoints.saving_on_stop():
         solver = Solver(context, model, prompter, grader, settings.answer_format)
-        for start in range(checkpoints.position, len(work), chunk):
-            part = work[start : start + chunk]
+        problems, size = [problem for _, problem in work], CPU_CHUNK if placement.on_cpu else GPU_CHUNK
+        for chunk in _solved(
+            problems, checkpoints.position, size, solver, settings, context.description.seed
+        ):
             checkpoints.append(
-                "samples", list(_rows(part, solver, grader, settings, context.description.seed))
+                "samples", [_row(*work[index], best, group, grader) for index, best, group in chunk]
             )
-            context.report_progress(start + len(part), len(work))
-            checkpoints.advance(start + len(part), len(work))
+            context.report_progress(done := checkpoints.position + len(chunk), len(work))
+            checkpoints.advance(done, len(work))
 
     by_benchmark = groupby(checkpoints.rows("samples"), key=itemgetter("benchmark"))
     benchmarks = {name: score_benchmark(rows) for name, rows in by_benchmark}
-    if errors := sum(scores["graderErrors"] for scores in benchmarks.values()):
-        context.warn("grader", f"The grader failed on {errors} comparisons; the samples output marks them")
+    if any(scores["graderErrors"] for scores in benchmarks.values()):
+        context.warn("grader", GRADER_FAILED)
     protocol = settings.model_dump(exclude={"names"}) | {
         "prompt": settings.prompt or {"english": ENGLISH_PROMPT, "chinese": CHINESE_PROMPT},
         "sampling": settings.sampling.model_dump() | {"temperature": settings.temperature},
@@ -60,27 +61,35 @@ def run(context: StepContext) -> Metrics:
     return _headline(benchmarks, settings)
 
 
-def _rows(
-    part: Sequence[tuple[str, Problem]], solver: Solver, grader: Grader, settings: EvalStepSettings, seed: int
-) -> Iterator[Json]:
-    problems = [problem for _, problem in part]
-    greedy = sampled = solver.solve(problems, [[seed]] * len(problems), temperature=0)
-    if settings.temperature:
-        # Seeded by the question, so that two models meet the same luck and their scores pair up.
-        seeds = [derive_seeds(settings.samples, seed, problem.question) for problem in problems]
-        sampled = solver.solve(problems, seeds, settings.temperature, settings.sampling.top_p)
-    for (name, problem), (best,), group in zip(part, greedy, sampled, strict=True):
-        earlier_errors = grader.errors
-        votes = grader.group([solution.verdict.extracted for solution in group])
-        graded = [best, *group] if settings.temperature else group
-        yield {
-            "benchmark": name,
-            "question": problem.question,
-            "answer": problem.answer,
-            "greedy": best.row(),
-            "outputs": [solution.row() | {"vote": vote} for solution, vote in zip(group, votes, strict=True)],
-            "graderErrors": grader.errors - earlier_errors + sum(bool(one.verdict.error) for one in graded),
-        }
+def _solved(
+    problems: list[Problem], first: int, size: int, solver: Solver, settings: EvalStepSettings, seed: int
+) -> Iterator[list[tuple[int, Solution, list[Solution]]]]:
+    """Chunks of (index, greedy solution, sampled solutions), with about `size` outputs decoded at a time."""
+    for start in range(first - first % size, len(problems), size):
+        block = problems[start : start + size]
+        greedy = solver.solve(block, [[seed]] * len(block), temperature=0)
+        stride = max(1, size // settings.samples)
+        for offset in range(max(0, first - start), len(block), stride):
+            part, sampled = block[offset : offset + stride], greedy[offset : offset + stride]
+            if settings.temperature:
+                # Seeded by the question, so that two models meet the same luck and their scores pair up.
+                seeds = [derive_seeds(settings.samples, seed, problem.question) for problem in part]
+                sampled = solver.solve(part, seeds, settings.temperature, settings.sampling.top_p)
+            yield [(start + at, greedy[at][0], group) for at, group in enumerate(sampled, offset)]
+
+
+def _row(benchmark: str, problem: Problem, greedy: Solution, group: list[Solution], grader: Grader) -> Json:
+    earlier_errors = grader.errors
+    votes = grader.group([solution.verdict.extracted for solution in group])
+    graded = group if greedy is group[0] else [greedy, *group]
+    return {
+        "benchmark": benchmark,
+        "question": problem.question,
+        "answer": problem.answer,
+        "greedy": greedy.row(),
+        "outputs": [solution.row() | {"vote": vote} for solution, vote in zip(group, votes, strict=True)],
+        "graderErrors": grader.errors - earlier_errors + sum(bool(one.verdict.error) for one in graded),
+    }
 
 
 def _headline(benchmarks: dict[str, Json], settings: EvalStepSettings) -> Metrics:

@@ -15,12 +15,18 @@ def score_benchmark(rows: Iterable[Json]) -> Json:
     for row in rows:
         outputs = row["outputs"]
         samples, right = len(outputs), sum(output["correct"] for output in outputs)
-        wrong_blocs = Counter(output["vote"] for output in outputs if not output["correct"])
-        abstaining = wrong_blocs.pop(None, 0)
+        # Votes are counted without the gold answer. A bloc is as right as its members are.
+        blocs = Counter(output["vote"] for output in outputs)
+        abstaining = blocs.pop(None, 0)
+        right_votes = Counter(output["vote"] for output in outputs if output["correct"])
         scores["accuracy"].append(float(row["greedy"]["correct"]))
         for k in _curve(samples):
             scores[f"pass@{k}"].append(pass_at(k, samples, right))
-            scores[f"maj@{k}"].append(majority_at(k, samples, right, list(wrong_blocs.values())))
+            wins = 0.0
+            for vote, count in right_votes.items():
+                rivals = [size for other, size in blocs.items() if other != vote]
+                wins += count / blocs[vote] * majority_at(k, samples, blocs[vote], rivals)
+            scores[f"maj@{k}"].append(min(1.0, wins))
         habits["length"].append(fmean(output["tokens"] for output in outputs))
         habits["cutOffRate"].append(fmean(output["cutOff"] for output in outputs))
         habits["noAnswerRate"].append(abstaining / samples)

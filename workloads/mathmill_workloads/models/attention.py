@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.prefix_tree import PrefixTree
 
 IMPLEMENTATION = "mathmill"
@@ -40,26 +41,32 @@ class TreeAttention:
     ancestors of its first node, so the cost follows the sequences' length and not the tree's size.
     """
 
-    def __init__(self, tree: PrefixTree, device: torch.device) -> None:
+    def __init__(self, tree: PrefixTree, placement: Placement) -> None:
         # Small blocks waste less arithmetic; large ones launch fewer kernels.
-        self._block = 96 if device.type == "cpu" else 1024
-        seen, self._masks = [], []
-        for start in range(0, len(tree), self._block):
-            queries = np.arange(start, min(start + self._block, len(tree)))
-            keys = np.concatenate([tree.ancestors(start), queries])
-            visible = (keys <= queries[:, None]) & (queries[:, None] < tree.ends[keys])
+        smallest = 96 if placement.on_cpu else 1024
+        seen, self._masks, start = [], [], 0
+        while start < len(tree):
+            ancestors = tree.ancestors(start)
+            # Each block copies its ancestors' keys, so it grows with them to keep memory linear.
+            queries = np.arange(start, min(start + max(smallest, len(ancestors) // 4), len(tree)))
+            keys = np.concatenate([ancestors, queries])
+            visible = torch.from_numpy((keys <= queries[:, None]) & (queries[:, None] < tree.ends[keys]))
+            # Additive, or every layer would convert it and keep its own copy.
+            self._masks.append(torch.where(visible.to(placement.device), 0.0, -torch.inf).to(placement.dtype))
             seen.append(keys)
-            mask = torch.from_numpy(visible).to(device)
-            # The CPU's kernel would turn a boolean mask into this one again in every layer, and keep each.
-            self._masks.append(torch.where(mask, 0.0, -torch.inf) if mask.is_cpu else mask)
-        self._seen = torch.from_numpy(np.concatenate(seen)).to(device)
-        self._sizes = [len(keys) for keys in seen]
+            start += len(queries)
+        self._seen = torch.from_numpy(np.concatenate(seen)).to(placement.device)
+        self._query_counts, self._key_counts = ([mask.shape[side] for mask in self._masks] for side in (0, 1))
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         if query.is_cuda:  # CUDA's fused kernels take a mask or grouped heads, but not both.
             key, value = (part.repeat_interleave(query.shape[1] // key.shape[1], 1) for part in (key, value))
         blocks = zip(
-            query.split(self._block, 2), self._gather(key), self._gather(value), self._masks, strict=True
+            query.split(self._query_counts, 2),
+            self._gather(key),
+            self._gather(value),
+            self._masks,
+            strict=True,
         )
         outputs = [
             scaled_dot_product_attention(*block, scale=scale, enable_gqa=not query.is_cuda).transpose(1, 2)
@@ -70,4 +77,4 @@ class TreeAttention:
     def _gather(self, states: Tensor) -> list[Tensor]:
         # One gather and a split, because a slice for each block would have a full-size gradient.
         gathered = states.transpose(1, 2)[0].index_select(0, self._seen)
-        return [block.transpose(0, 1)[None] for block in gathered.split(self._sizes)]
+        return [block.transpose(0, 1)[None] for block in gathered.split(self._key_counts)]

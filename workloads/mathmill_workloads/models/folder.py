@@ -56,8 +56,9 @@ class ModelFolder:
         # Drops the checkpoint's own sampling defaults.
         network.generation_config = GenerationConfig(eos_token_id=sorted(self.tokenizer.stop_tokens) or None)
         model = LanguageModel(network.to(placement.device), placement, longest)
-        if model.obstacle:
-            log.info("%s takes the plain path: %s", self.label, model.obstacle)
+        log.info(
+            "%s takes the %s", self.label, f"plain path: {model.obstacle}" if model.obstacle else "fast path"
+        )
         return model
 
     def save(self, model: LanguageModel, target: Path) -> None:

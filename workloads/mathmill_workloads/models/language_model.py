@@ -101,7 +101,7 @@ class LanguageModel:
 
     def _tree_log_probs(self, examples: Sequence[Example], temperature: float) -> Tensor:
         tree = PrefixTree([example.inputs for example in examples])
-        hidden = self.tree_states(tree, attention.TreeAttention(tree, self.device))
+        hidden = self.tree_states(tree, attention.TreeAttention(tree, self.placement))
         predictors = [path[len(one.prompt) - 1 :] for path, one in zip(tree.paths, examples, strict=True)]
         nodes, rows = np.unique(np.concatenate(predictors), return_inverse=True)
         targets = np.concatenate([example.completion for example in examples])

@@ -6,10 +6,12 @@ import os
 import signal
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
-from mathmill.api.errors import is_disk_full
-from mathmill.api.step import EXIT_DISK_FULL, StepDescription
+from mathmill.api.errors import MathmillError, is_disk_full
+from mathmill.api.step import EXIT_DISK_FULL, HEARTBEAT_SECONDS, StepDescription
 from mathmill.store import open_store
 from mathmill_workloads.runtime.attempt import run_attempt
 from mathmill_workloads.runtime.context import StepContext, Stopped, log
@@ -32,6 +34,8 @@ def main() -> int:
     description = StepDescription.model_validate_json(store.read(arguments.description) or b"")
     context = StepContext(description, store, arguments.scratch)
 
+    threading.Thread(target=_keep_beating, args=[context], daemon=True).start()
+
     def stop(*_: object) -> None:
         context.stopping.set()
         if not context.stops_by_itself:
@@ -48,6 +52,13 @@ def main() -> int:
             return EXIT_DISK_FULL
         raise
     return 0 if result.outcome == "succeeded" else 1
+
+
+def _keep_beating(context: StepContext) -> None:
+    while True:
+        time.sleep(HEARTBEAT_SECONDS)
+        with suppress(OSError, MathmillError):  # The step's own writes will report it.
+            context.beat()
 
 
 def _die_with_runner() -> None:

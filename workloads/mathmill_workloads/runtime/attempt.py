@@ -2,10 +2,12 @@
 
 import importlib.metadata
 import pkgutil
+import re
 import shutil
 import sys
 
 from mathmill.api.errors import (
+    MEMORY_ADVICE,
     InputError,
     MathmillError,
     TransientError,
@@ -54,6 +56,8 @@ def _explain(error: Exception, context: StepContext) -> tuple[Outcome, str]:
         return "diskFull", disk_full_message(getattr(error, "filename", None) or context.scratch)
     if isinstance(error, ModuleNotFoundError) and error.name in TRAIN_EXTRA:
         return "failed", str(missing_extra(error.name, "train"))
+    if isinstance(error, MemoryError) or re.search("out of memory|can't allocate memory", str(error)):
+        return "failed", f"memory ran out while {context.activity or 'starting'}: {MEMORY_ADVICE}"
     if isinstance(error, InputError):
         return "rejected", str(error)
     if isinstance(error, MathmillError):

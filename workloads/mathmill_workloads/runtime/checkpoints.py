@@ -61,6 +61,7 @@ class Checkpoints:
                         name, [folder / str(number) / name for number in range(len(segments))]
                     )
             self._segments = segments
+            self._context.warnings |= index["warnings"]
             self.position = self._saved_position = index["position"]
             log.info("resumed from the checkpoint at %d", self.position)
             return True
@@ -100,7 +101,8 @@ class Checkpoints:
         self._store_new_rows()
         with self._folder() as folder:
             self._write_state(folder)
-            index = {"position": self.position, "journal": [segment.stated() for segment in self._segments]}
+            journal = [segment.stated() for segment in self._segments]
+            index = {"position": self.position, "journal": journal, "warnings": context.warnings}
             (folder / INDEX).write_text(json.dumps(index))
             artifacts.publish(context.store, key, folder)
         if self._own_latest:

@@ -13,7 +13,8 @@ from mathmill.api.step import Heartbeat, StepDescription
 from mathmill.store import Store, artifacts
 from mathmill.store.attempts import AttemptFolder
 
-HEARTBEAT_SECONDS = 1.0
+# The least time between two reports of progress.
+REPORT_SECONDS = 1.0
 
 SettingsT = TypeVar("SettingsT", bound=Schema)
 log = logging.getLogger("mathmill")
@@ -44,7 +45,7 @@ class StepContext:
         self.progress: Progress | None = None
         self.metrics: Metrics = {}
         self.warnings: dict[str, str] = {}
-        self._activity = ""
+        self.activity = ""
         self._first_progress: tuple[int, float] | None = None
         self._last_heartbeat = float("-inf")
 
@@ -76,8 +77,8 @@ class StepContext:
 
     def report_activity(self, activity: str) -> None:
         """Says what the step is doing. Cheap enough for inner loops."""
-        self._activity = activity
-        self._beat()
+        self.activity = activity
+        self.beat()
 
     def report_progress(self, step: int, total: int, metrics: Metrics | None = None) -> None:
         now = time.monotonic()
@@ -85,20 +86,23 @@ class StepContext:
         eta = round((now - began) / (step - first_step) * (total - step)) if step > first_step else None
         self.progress = Progress(step=step, total=total, eta_seconds=eta)
         self.metrics = metrics or self.metrics
-        self._beat()
+        self.beat()
 
     def warn(self, topic: str, message: str) -> None:
-        """Shows a warning in status and on the terminal, in place of any earlier one on its topic."""
+        """Shows a warning in status and on the terminal. Only the first on a topic is shown."""
+        if topic in self.warnings:
+            return
         log.warning(message)
         self.warnings[topic] = message
-        self._beat(at_once=True)
+        self.beat(at_once=True)
 
-    def _beat(self, *, at_once: bool = False) -> None:
-        if not at_once and time.monotonic() - self._last_heartbeat < HEARTBEAT_SECONDS:
+    def beat(self, *, at_once: bool = False) -> None:
+        if not at_once and time.monotonic() - self._last_heartbeat < REPORT_SECONDS:
             return
         heartbeat = Heartbeat(
+            time=time.time(),
             progress=self.progress,
-            activity=self._activity,
+            activity=self.activity,
             metrics=self.metrics,
             warnings=list(self.warnings.values()),
         )

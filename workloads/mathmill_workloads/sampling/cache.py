@@ -12,9 +12,9 @@ class SharedKeys:
 
     def __init__(self, stretches: list[Indices], device: torch.device) -> None:
         lengths = np.array([len(stretch) for stretch in stretches])
-        self.length = int(lengths.max())
-        padded = np.stack([np.pad(stretch, (0, self.length - len(stretch))) for stretch in stretches])
-        is_padding = np.arange(self.length) >= lengths[:, None]
+        length = int(lengths.max())
+        padded = np.stack([np.pad(stretch, (0, length - len(stretch))) for stretch in stretches])
+        is_padding = np.arange(length) >= lengths[:, None]
         self._device = device
         self._nodes = torch.from_numpy(padded).to(device)
         self._mask = torch.from_numpy(np.where(is_padding, -np.inf, 0)).to(device, torch.float32)
@@ -61,14 +61,14 @@ class SharedKeys:
 
 
 class DecodingAttention:
-    """Attention for one new token a row, over the shared keys and the row's own."""
+    """Attention for one new token a row, over the shared keys and the row's own.
 
-    def __init__(
-        self, shared: list[SharedKeys], most_rows: int, most_tokens: int, dtype: torch.dtype
-    ) -> None:
+    All in fp32: bf16 would round large scores by a whole unit, and the trainer's fused kernel does not.
+    """
+
+    def __init__(self, shared: list[SharedKeys], most_rows: int, most_tokens: int) -> None:
         self._shared = shared
         self._capacity = most_rows, most_tokens
-        self._dtype = dtype
         # For each layer, [keys and values, rows, heads, tokens, width].
         self._own: list[Tensor] = []
         self._layer = self._length = 0
@@ -87,11 +87,15 @@ class DecodingAttention:
         self._length += 1
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        with torch.autocast(query.device.type, enabled=False):
+            return self._attend(query.float(), key, value, scale).to(value.dtype)
+
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         layer, (rows, heads, _, width) = self._layer, key.shape
         self._layer += 1
         if layer == len(self._own):
             shape = 2, self._capacity[0], heads, self._capacity[1], width
-            self._own.append(key.new_empty(shape, dtype=self._dtype))
+            self._own.append(query.new_empty(shape))
         own_keys, own_values = self._own[layer][:, :rows, :, : self._length].flatten(1, 2)
         own_keys[:, -1], own_values[:, -1] = key.reshape(-1, width), value.reshape(-1, width)
 

@@ -21,17 +21,19 @@ class TreeSampler(WaveSampler):
     def _joining_cost(self, prompt: Tokens, wave: list[Order]) -> float:
         if wave and prompt is wave[-1].prompt:
             return 0
-        # Its keys may be stored apart even where the tree shares their computation.
-        return len(prompt) + (PROMPT_WEIGHT - 1) * (
-            len(prompt) - common_length(prompt, wave[0].prompt if wave else ())
-        )
+        if not wave:
+            return PROMPT_WEIGHT * len(prompt)
+        # Stored keys are padded to the longest prompt, which is always the newest.
+        padding = (len(prompt) - len(wave[-1].prompt)) * len({order.request for order in wave})
+        computed = len(prompt) - common_length(prompt, wave[0].prompt)
+        return len(prompt) + padding + (PROMPT_WEIGHT - 1) * computed
 
     def _decode(self, prompts: list[Tokens], draws: Draws, decoding: Decoding) -> None:
         model = self._model
         numbers = {prompt: number for number, prompt in enumerate(dict.fromkeys(prompts))}
         hidden, opening, rest = self._read_prompts(list(numbers))
         shared = [rest, opening] if opening else [rest]
-        attend = DecodingAttention(shared, len(prompts), decoding.max_tokens, model.placement.dtype)
+        attend = DecodingAttention(shared, len(prompts), decoding.max_tokens)
         prompt_lengths = np.array([len(prompt) for prompt in numbers])
         row_of_completion = np.array([numbers[prompt] for prompt in prompts])
         prompt_of_row = np.arange(len(numbers))
@@ -59,10 +61,10 @@ class TreeSampler(WaveSampler):
             split = 0
         opening = SharedKeys([tree.paths[0][:split]], model.device) if split else None
         rest = SharedKeys([path[split:] for path in tree.paths], model.device)
-        attend = TreeAttention(tree, model.device)
+        attend = TreeAttention(tree, model.placement)
 
         def attend_and_keep(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-            states = torch.cat([key, value]).to(model.placement.dtype)
+            states = torch.cat([key, value]).float()
             for part in filter(None, (opening, rest)):
                 part.add_layer(states)
             return attend(query, key, value, scale)

@@ -76,7 +76,7 @@ class WaveSampler(ABC):
         heads = getattr(config, "num_attention_heads", None) or 1
         cached_heads = getattr(config, "num_key_value_heads", None) or heads
         head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
-        token_bytes = 2 * config.num_hidden_layers * cached_heads * head_width * placement.dtype.itemsize
+        token_bytes = 2 * config.num_hidden_layers * cached_heads * head_width * torch.float32.itemsize
         if placement.on_cpu:
             return int(CPU_CACHE_BYTES // token_bytes)
         free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()

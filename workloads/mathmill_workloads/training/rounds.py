@@ -73,7 +73,7 @@ class Rounds:
         parts = self.reference.micro_batches(rollouts, self.context.description.compute.micro_batch_tokens)
         for number, part in enumerate(parts, 1):
             self.context.raise_if_stopping()
-            self.context.report_activity(f"reference {number}/{len(parts)}")
+            self.context.report_activity(f"scoring with the reference {number}/{len(parts)}")
             log_probs = self.reference.log_probs(part, self.settings.sampling.temperature)
             for rollout, own in zip(part, by_example(log_probs, part), strict=True):
                 rollout.reference_log_probs = own

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("location", sa.Text(), nullable=True),
         sa.Column("compute", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("budget", sa.Text(), nullable=False),
+        sa.Column("runner", sa.Text(), nullable=False),
         sa.Column("started", sa.Double(), nullable=False),
         sa.Column("ended", sa.Double(), nullable=True),
         sa.Column("outcome", sa.Text(), nullable=True),
