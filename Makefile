@@ -8,6 +8,7 @@ BIN := .venv/bin
 demo: .venv/.train
 	$(BIN)/mathmill init demo
 	MATHMILL_HOME=$(CURDIR)/demo/home $(BIN)/mathmill run demo/quickstart.yaml
+	@echo "Compare EvalRun/before with EvalRun/after. Much of the gain is from learning to answer briefly: see cutOffRate."
 
 test: .venv/.dev .services/.installed
 	$(BIN)/pytest

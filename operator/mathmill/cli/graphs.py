@@ -24,7 +24,15 @@ def print_graph(graph: Graph, roots: list[str], form: str, *, downstream: bool) 
 
 
 def _title(node: Node) -> str:
-    return f"{node.kind}/{node.name} {node.output}" + (f" v{node.version}" if node.version else "")
+    """What is made only on the way, such as a `source`, may serve several resources and takes no name."""
+    return f"{node.kind}/{node.name} {node.output} v{node.version}" if node.version else node.output
+
+
+def _origin(node: Node) -> str | None:
+    if node.output != "source":
+        return None
+    files = node.settings.get("local", {}).get("files", ())
+    return f"{node.location}/{files[0]['name']}" if len(files) == 1 else node.location
 
 
 def _tree(graph: Graph, root: str, *, downstream: bool) -> Tree:
@@ -36,12 +44,8 @@ def _tree(graph: Graph, root: str, *, downstream: bool) -> Tree:
 
     def label(digest: str) -> str:
         node = nodes[digest]
-        notes = [
-            digest[:19],
-            node.location if node.output == "source" else None,
-            "(lost)" if node.lost else None,
-        ]
-        return "  ".join([_title(node), *filter(None, notes)])
+        title = _title(node) if node.version else _origin(node) or node.output
+        return f"{title}  {digest[:19]}" + "  (lost)" * node.lost
 
     top = Tree(label(root))
     pending = [(root, top)]

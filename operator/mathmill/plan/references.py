@@ -32,7 +32,7 @@ def link_faults(resource: Resource, history: History) -> Iterator[Fault]:
 def in_dependency_order(
     resources: Mapping[Key, Resource], history: History
 ) -> tuple[list[Key], dict[Key, Fault]]:
-    """Every key, each after those that it refers to; and a fault for a resource of each circle."""
+    """Every key, after those that it refers to and otherwise as given; and a fault for each circle."""
     links = {
         key: {
             link.reference.key: link
@@ -44,10 +44,15 @@ def in_dependency_order(
     faults: dict[Key, Fault] = {}
     while True:
         try:
-            return list(TopologicalSorter(links).static_order()), faults
+            order = list(TopologicalSorter(links).static_order())
+            break
         except CycleError as error:
             circle = error.args[1][::-1]
             link = links[circle[0]].pop(circle[1])
             faults[circle[0]] = Fault(
                 ("spec", *link.path), f"circular reference: {' → '.join(map(str, circle))}"
             )
+    depths: dict[Key, int] = {}
+    for key in order:
+        depths[key] = 1 + max((depths[other] for other in links[key]), default=0)
+    return sorted(resources, key=depths.__getitem__), faults

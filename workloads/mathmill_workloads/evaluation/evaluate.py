@@ -96,6 +96,7 @@ def _headline(benchmarks: dict[str, Json], settings: EvalStepSettings) -> Metric
     shown = ["accuracy", "pass@1"]
     if settings.samples > 1:
         shown += [f"pass@{settings.samples}", f"maj@{settings.samples}"]
+    shown.append("cutOffRate")
     prefixed = len(benchmarks) > 1
     return {
         f"{name}/{score}" if prefixed else score: scores[score]
