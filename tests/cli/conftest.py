@@ -30,4 +30,4 @@ def finished_once(tmp_path_factory):
 @pytest.fixture
 def finished(finished_once, tmp_path):
     """A copy of a project that has run to its end. That it works also shows that a home can be moved."""
-    return Command(shutil.copytree(finished_once.folder, tmp_path / "moved"))
+    return Command(shutil.copytree(finished_once.folder, tmp_path / "moved 100%41? [家]"))

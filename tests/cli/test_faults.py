@@ -4,6 +4,7 @@ import random
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import psutil
 import psycopg
@@ -34,11 +35,11 @@ def kill(process):
     process.kill()
     process.wait()
     deadline = time.monotonic() + 30
-    while any(
-        child.is_running() and child.status() != psutil.STATUS_ZOMBIE
-        for child in psutil.wait_procs(children, 0.05)[1]
-    ):
-        assert time.monotonic() < deadline
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            while child.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
 
 
 def test_killed_at_any_moment_it_ends_with_the_same_weights(mathmill, finished_once):

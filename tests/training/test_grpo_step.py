@@ -214,3 +214,9 @@ def test_running_out_of_memory_says_where_and_what_to_lower(runs, monkeypatch):
     assert result.outcome == "failed"
     assert result.message.startswith("memory ran out while scoring with the reference")
     assert "microBatchTokens" in result.message
+
+
+def test_a_manifest_for_a_cluster_runs_here_with_a_warning(runs):
+    result = runs.train({"steps": 1}, compute={"gpus": 8, "nodes": 2})
+    assert result.outcome == "succeeded"
+    assert result.warnings[0].startswith("compute asks for")

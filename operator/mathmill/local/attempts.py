@@ -25,7 +25,8 @@ class Attempts:
         self._ledger = ledger
         self._identity = home.identity()
         self.processes: dict[str, StepProcess] = {}
-        self.outcomes: set[Outcome] = set()
+        # The first message of each way in which one of ours has ended.
+        self.endings: dict[Outcome, str] = {}
 
     def start(self, work: Work, history: History) -> bool:
         """False if it must wait for its turn; otherwise lineage has changed."""
@@ -50,7 +51,8 @@ class Attempts:
         """Closes those of ours that have ended. Whether there were any."""
         ended = [process for process in self.processes.values() if process.has_ended()]
         for process in ended:
-            self.outcomes.add(self._close(process.folder, process.ending()).outcome)
+            result = self._close(process.folder, process.ending())
+            self.endings.setdefault(result.outcome, result.message)
             for lock in self.processes.pop(process.folder.fingerprint).locks:
                 lock.close()
         return bool(ended)

@@ -29,10 +29,14 @@ class Home:
 
     def ledger(self) -> "Ledger":
         # SQLAlchemy takes a while to import, and `get` does without it.
+        from sqlalchemy import URL
+
         from mathmill.lineage.database import Database
         from mathmill.lineage.ledger import Ledger
 
-        url = os.environ.get("MATHMILL_DATABASE_URL") or f"sqlite:///{self.path('lineage.db')}"
+        url = os.environ.get("MATHMILL_DATABASE_URL") or URL.create(
+            "sqlite", database=str(self.path("lineage.db"))
+        )
         ledger = Ledger(Database(url), self.namespace, self.store())
         ledger.synchronise()
         return ledger

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from mathmill import dispatch
-from mathmill.api.errors import TransientError
+from mathmill.api.errors import MathmillError, TransientError
 from mathmill.api.resource import Key
 from mathmill.api.status import Status
 from mathmill.api.step import Heartbeat
@@ -60,7 +60,9 @@ class LocalRunner:
                 while self._signal_steps():
                     time.sleep(POLL_SECONDS)
                 raise
-        self._summary.rejected = "rejected" in self._attempts.outcomes
+        if message := self._attempts.endings.get("diskFull"):
+            raise MathmillError(message)  # Once, however many steps met it.
+        self._summary.rejected = "rejected" in self._attempts.endings
         return self._summary
 
     def _reconcile_through_outages(self) -> None:
@@ -85,7 +87,7 @@ class LocalRunner:
         wanted = [work for plan in decision.plans.values() if plan.claims for work in plan.work]
         moved = self._record(decision)
         moved |= self._attempts.close_abandoned(history, {work.fingerprint for work in wanted})
-        halting = self._summary.stopping or "diskFull" in self._attempts.outcomes
+        halting = self._summary.stopping or "diskFull" in self._attempts.endings
         due = [work for work in decision.start if work.not_before <= time.time() and not halting]
         if sum(self._attempts.start(work, history) for work in due) or moved:
             return True

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import torch
 
-from mathmill.api.compute import StepCompute
-from mathmill.api.errors import MathmillError
 from mathmill.api.generation import Precision
 from mathmill_workloads.runtime.context import StepContext, log
 
@@ -26,8 +24,10 @@ class Placement:
 def place(context: StepContext, precision: Precision) -> Placement:
     """Chooses the step's device, and sets this process up for it."""
     compute = context.description.compute
-    device = _device(compute)
-    if (compute.gpus or 1) * compute.nodes > 1:
+    device = torch.device("cuda" if compute.gpus != 0 and torch.cuda.is_available() else "cpu")
+    if compute.gpus and device.type == "cpu":
+        context.warn("devices", "compute asks for a GPU, but PyTorch sees none, so this step uses the CPU")
+    elif (compute.gpus or 1) * compute.nodes > 1:
         context.warn("devices", "compute asks for several devices, but this step can use only one")
     if device.type == "cpu":
         torch.set_num_threads(min(compute.threads or torch.get_num_threads(), torch.get_num_threads()))
@@ -39,13 +39,3 @@ def place(context: StepContext, precision: Precision) -> Placement:
         precision = "bf16" if has_bf16 else "fp32"
     log.info("running on %s in %s, with %d threads", device, precision, torch.get_num_threads())
     return Placement(device, torch.bfloat16 if precision == "bf16" else torch.float32)
-
-
-def _device(compute: StepCompute) -> torch.device:
-    if compute.gpus != 0 and torch.cuda.is_available():
-        return torch.device("cuda")
-    if compute.gpus:
-        raise MathmillError(
-            "spec.compute.gpus asks for a GPU, and PyTorch sees none. Unset it to use the CPU"
-        )
-    return torch.device("cpu")

@@ -18,7 +18,7 @@ from mathmill_workloads.models.onednn import use_onednn
 from mathmill_workloads.models.prefix_tree import PrefixTree, Tokens, common_length
 
 # A micro-batch's default size, in computed tokens.
-CPU_TOKENS, GPU_TOKENS = 1024, 4096
+FEWEST_CPU_TOKENS, MOST_CPU_TOKENS, GPU_TOKENS = 512, 1536, 4096
 
 
 @dataclass
@@ -68,7 +68,9 @@ class LanguageModel:
         inputs = [example.inputs for example in ordered]
         longest = max(map(len, inputs))
         # By default: room for several examples on one prompt, and some room beside even the longest.
-        usual = min(CPU_TOKENS, max(CPU_TOKENS // 2, 6 * longest)) if self.placement.on_cpu else GPU_TOKENS
+        usual = (
+            min(MOST_CPU_TOKENS, max(FEWEST_CPU_TOKENS, 6 * longest)) if self.placement.on_cpu else GPU_TOKENS
+        )
         budget = budget or max(usual, longest * 3 // 2)
         parts: list[list[ExampleT]] = []
         used = budget
