@@ -2,7 +2,6 @@
 
 from pydantic import ValidationError
 
-from mathmill.api.base import content_hash
 from mathmill.api.step import Artifact, Heartbeat, StepDescription, StepInput, StepResult
 from mathmill.lineage.ledger import Ledger
 from mathmill.lineage.records import ArtifactLost, AttemptEnded, AttemptStarted, InputEdge, Planned
@@ -31,7 +30,7 @@ def plan_record(plan: ResourcePlan) -> Planned:
         kind=key.kind,
         name=key.name,
         spec=without_secrets(spec.stated()),
-        intent=content_hash(spec.intent()),
+        intent=spec.intent(),
         steps=plan.fingerprints,
         outputs={name: product.made[0].digest for name, product in plan.outputs.items() if product.made},
     )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mathmill.api.errors import InputError
+from mathmill_workloads.imports.dataset import PROBLEMS_FILE
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.prefix_tree import Tokens
 from mathmill_workloads.runtime.context import Input
@@ -23,7 +24,7 @@ class Problem:
 
 
 def read_problems(dataset: Input) -> list[Problem]:
-    with (dataset.folder / "problems.jsonl").open("rb") as file:
+    with (dataset.folder / PROBLEMS_FILE).open("rb") as file:
         return [Problem(row["question"], row["answer"]) for row in map(json.loads, file)]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt
 
-from mathmill.api.base import Digest, Json, Name, Schema
+from mathmill.api.base import Digest, Json, Name, Schema, content_hash
 from mathmill.api.compute import Compute
 
 API_VERSION = "mathmill.dev/v1alpha1"
@@ -75,9 +75,9 @@ class Spec(Schema):
     compute: Compute = Compute()
     """What the steps run on."""
 
-    def intent(self) -> Json:
-        """What the user asks for, apart from when and where it runs."""
-        return self.stated(exclude={"suspend", "retry", "compute"})
+    def intent(self) -> str:
+        """A hash of what the user asks for, apart from when and where it runs."""
+        return content_hash(self.stated(exclude={"suspend", "retry", "compute"}))
 
     def links(self) -> Iterator[Link]:
         for name, field in type(self).model_fields.items():

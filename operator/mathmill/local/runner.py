@@ -15,7 +15,6 @@ from mathmill.local.project import Project
 from mathmill.local.statuses import Statuses
 from mathmill.plan.decide import Decision
 from mathmill.plan.history import History
-from mathmill.plan.retries import Work
 from mathmill.plan.status import status_of
 from mathmill.store.attempts import AttemptFolder
 
@@ -84,9 +83,8 @@ class LocalRunner:
         """One pass. False once nothing more will happen."""
         history = self._ledger.history()
         decision = self._project.decide(history)
-        wanted = [work for plan in decision.plans.values() if plan.claims for work in plan.work]
         moved = self._record(decision)
-        moved |= self._attempts.close_abandoned(history, {work.fingerprint for work in wanted})
+        moved |= self._attempts.close_abandoned(history, {work.fingerprint for work in decision.wanted})
         halting = self._summary.stopping or "diskFull" in self._attempts.endings
         due = [work for work in decision.start if work.not_before <= time.time() and not halting]
         if sum(self._attempts.start(work, history) for work in due) or moved:
@@ -95,14 +93,14 @@ class LocalRunner:
         seen: dict[str, Heartbeat | str] = {
             work.fingerprint: "waiting for its turn on this machine" for work in due
         }
-        self._publish(decision, history, wanted, seen)
+        self._publish(decision, history, seen)
         ours = self._attempts.processes
-        others = [work for work in wanted if work.state != "failed" and work.fingerprint not in ours]
+        others = [work for work in decision.wanted if work.state != "failed" and work.fingerprint not in ours]
         if not ours and (halting or not others):
             return False
         # Lineage needs another look only if something other than our own steps can change the plan.
         while not self._wait() and ours and not others:
-            self._publish(decision, history, wanted, seen)
+            self._publish(decision, history, seen)
         return True
 
     def _record(self, decision: Decision) -> bool:
@@ -131,11 +129,9 @@ class LocalRunner:
             process.stop(at_once=self._killing)
         return bool(alive)
 
-    def _publish(
-        self, decision: Decision, history: History, wanted: list[Work], seen: dict[str, Heartbeat | str]
-    ) -> None:
+    def _publish(self, decision: Decision, history: History, seen: dict[str, Heartbeat | str]) -> None:
         store = self._ledger.store
-        for work in (work for work in wanted if work.state == "running"):
+        for work in (work for work in decision.wanted if work.state == "running"):
             if heartbeat := dispatch.read_heartbeat(store, AttemptFolder(work.fingerprint, work.attempt)):
                 seen[work.fingerprint] = heartbeat
         for key, plan in decision.plans.items():

@@ -38,6 +38,10 @@ class ResourcePlan:
         return not self.faults and all(step.results for step in self.steps)
 
     @property
+    def outdated(self) -> bool:
+        return any(step.outdated for step in self.steps)
+
+    @property
     def claims(self) -> set[str]:
         """The fingerprints that it keeps running."""
         if self.resource.spec.suspend:
@@ -49,6 +53,8 @@ class ResourcePlan:
 class Decision:
     plans: dict[Key, ResourcePlan]
     """In dependency order."""
+    wanted: list[Work]
+    """What unsuspended resources need now, in any state."""
     start: list[Work]
     """Each may start once its `not_before` has passed."""
     stop: list[str]
@@ -60,14 +66,14 @@ def decide(resources: Mapping[Key, Resource], history: History, observed: Observ
     plans: dict[Key, ResourcePlan] = {}
     for key in order:
         plans[key] = plan_resource(resources[key], plans, history, observed, circles.get(key))
-    wanted = (work for plan in plans.values() if not plan.resource.spec.suspend for work in plan.work)
+    wanted = [work for plan in plans.values() if not plan.resource.spec.suspend for work in plan.work]
     start: dict[str, Work] = {}
     for work in wanted:
         if work.state == "ready":
             start.setdefault(work.fingerprint, work)
     claimed = set[str]().union(*(plan.claims for plan in plans.values()))
     stop = [one for one in history.attempts if history.running(one) and one not in claimed]
-    return Decision(plans, list(start.values()), stop)
+    return Decision(plans, wanted, list(start.values()), stop)
 
 
 def plan_resource(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from mathmill.api.base import Json, Schema, content_hash
+from mathmill.api.base import Json, Schema
 from mathmill.api.resource import Reference, Resource
 from mathmill.api.source import ResolvedSource
 from mathmill.plan.history import History
@@ -94,5 +94,5 @@ class Planning:
             and used in (step.fingerprint_for(*pair) for pair in earlier)
             and self.history.results(used)
         ):
-            return used if revision.intent == content_hash(self.resource.spec.intent()) else None
+            return used if revision.intent == self.resource.spec.intent() else None
         return None

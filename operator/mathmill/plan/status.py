@@ -37,7 +37,7 @@ def status_of(
         },
         metrics=latest.metrics,
         warnings=list(dict.fromkeys(warning for one in (*results, latest) for warning in one.warnings)),
-        outdated=any(step.outdated for step in plan.steps),
+        outdated=plan.outdated,
     )
 
 
@@ -45,7 +45,7 @@ def _phase(plan: ResourcePlan, seen: Mapping[str, Heartbeat | str]) -> tuple[Pha
     if plan.faults:
         return "Failed", "; ".join(map(str, plan.faults)), None
     if plan.finished:
-        return "Succeeded", OUTDATED if any(step.outdated for step in plan.steps) else "", None
+        return "Succeeded", OUTDATED if plan.outdated else "", None
     if plan.resource.spec.suspend:
         return "Suspended", "spec.suspend is set", None
     if not plan.work:
