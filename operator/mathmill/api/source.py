@@ -4,8 +4,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from mathmill.api.base import Name, Schema, cluster_rules
+from mathmill.api.base import Schema, cluster_rules
 from mathmill.api.resource import Spec
+from mathmill.api.tracking import SecretRef
 
 REMOTE_SCHEMES = ("hf", "s3", "https", "pvc")
 # Names the folder in which a pod finds each `pvc://` claim.
@@ -24,13 +25,6 @@ def claim_of(uri: str) -> str | None:
     """The PersistentVolumeClaim in `pvc://claim/path`."""
     scheme, _, rest = uri.partition("://")
     return rest.partition("/")[0] if scheme.lower() == "pvc" else None
-
-
-class SecretRef(Schema):
-    """A Secret in the resource's namespace."""
-
-    name: Name
-    """The Secret's name."""
 
 
 class Source(Schema):
