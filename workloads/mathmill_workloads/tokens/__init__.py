@@ -1,0 +1,1 @@
+"""Tokenises documents and solutions once, and reads them back for training."""
