@@ -9,6 +9,7 @@ from mathmill.api.base import Name, Schema, cluster_rules
 
 _ADDRESS = "^https?://[^/@?# ][^@?# ]*$"
 _NOT_AN_ADDRESS = "must start with http:// or https://, and hold no credentials or query: lineage records it"
+_NOT_A_FOLDER = "must be a path, not an address"
 
 
 def _is_address(text: str) -> str:
@@ -17,6 +18,16 @@ def _is_address(text: str) -> str:
     return text
 
 
+def _is_folder(text: str) -> str:
+    if "://" in text:
+        raise ValueError(_NOT_A_FOLDER)
+    return text
+
+
+_FOLDER_RULES = cluster_rules(("!self.contains('://')", _NOT_A_FOLDER))
+Folder = Annotated[
+    str, Field(min_length=1, max_length=512, json_schema_extra=_FOLDER_RULES), AfterValidator(_is_folder)
+]
 _ADDRESS_RULES = cluster_rules((f"self.matches('{_ADDRESS}')", _NOT_AN_ADDRESS))
 Address = Annotated[str, Field(max_length=512, json_schema_extra=_ADDRESS_RULES), AfterValidator(_is_address)]
 
@@ -31,7 +42,7 @@ class SecretRef(Schema):
 class TensorBoard(Schema):
     """Event files for TensorBoard."""
 
-    folder: str = Field(min_length=1)
+    folder: Folder
     """What to give `tensorboard --logdir`. On a cluster it must be on one of `compute.volumes`."""
 
 
@@ -53,7 +64,7 @@ class WandB(Schema):
     """The team that owns the project; by default, that of the API key."""
     url: Address | None = None
     """A server of your own, in place of W&B's service."""
-    offline_folder: str | None = Field(None, min_length=1)
+    offline_folder: Folder | None = None
     """Sends nothing, and writes here for `wandb sync`. On a cluster it must be on a volume."""
 
 

@@ -1,6 +1,10 @@
 """An attempt's Job. Kubernetes never retries it: each retry is a new attempt, with a folder of its own."""
 
+import posixpath
+from pathlib import PurePosixPath
+
 from mathmill.api.base import Json, content_hash
+from mathmill.api.compute import StepCompute
 from mathmill.api.source import claim_of
 from mathmill.api.validation import Fault, InvalidManifestError, unknown
 from mathmill.kube import names
@@ -18,6 +22,7 @@ def job_for(work: Work, namespace: str, store: str, settings: Settings) -> Json:
     """Raises InvalidManifestError if the step asks for what this cluster does not allow it."""
     step, folder = work.step, AttemptFolder(work.fingerprint, work.attempt)
     _refuse_reserved(step, namespace, settings)
+    _refuse_lost_folders(step.compute)
     profile, nodes, queue = _profile(step, namespace, settings), step.compute.nodes, step.compute.queue
     # Not named for a resource, since several may share it. The name is what prevents a second Job.
     name = f"{names.JOB_PREFIX}{step.type.name[:20]}-{work.fingerprint[:16]}-{work.attempt}"
@@ -96,7 +101,23 @@ def _refuse_reserved(step: Step, namespace: str, settings: Settings) -> None:
     """Mathmill's own Secrets and volumes hold every namespace's data."""
     reserved = settings.reserved
     claims = [claim_of(step.location or ""), *(volume.claim_name for volume in step.compute.volumes)]
-    used = [f"the Secret {step.secret}"] * (step.secret in reserved.secrets)
+    tracking = step.compute.tracking.secret_ref
+    secrets = [step.secret, tracking.name if tracking else None]
+    used = [f"the Secret {secret}" for secret in secrets if secret in reserved.secrets]
     used += [f"the claim {claim}" for claim in claims if claim in reserved.claims]
     if used and namespace == reserved.namespace:
         raise InvalidManifestError([Fault(("spec",), f"{used[0]} is Mathmill's own, and no step may use it")])
+
+
+def _refuse_lost_folders(compute: StepCompute) -> None:
+    """What a tracker writes anywhere but on a claim goes with the pod."""
+    tensorboard, wandb = compute.tracking.tensorboard, compute.tracking.wandb
+    folders = {
+        ("tensorboard", "folder"): tensorboard.folder if tensorboard else None,
+        ("wandb", "offlineFolder"): wandb.offline_folder if wandb else None,
+    }
+    kept = [volume.mount_path for volume in compute.volumes if not volume.read_only]
+    for field, folder in folders.items():
+        if folder and not any(map(PurePosixPath(posixpath.normpath(folder)).is_relative_to, kept)):
+            message = "must be under the mountPath of one of spec.compute.volumes that has readOnly: false"
+            raise InvalidManifestError([Fault(("spec", "compute", "tracking", *field), message)])

@@ -81,7 +81,10 @@ def _secrets(step: Step, store: str) -> list[Json]:
         for_source: list[Json] = [{"secretRef": {"name": step.secret}}]
     else:  # What `mathmill push` uploaded is opened with the store's own keys.
         for_source = [own | {"prefix": "AWS_"}] * (step.location or "").startswith(f"{store}/")
-    return [*for_source, own | {"prefix": STORE_VARIABLES}]
+    tracking = step.compute.tracking.secret_ref
+    for_trackers = [{"secretRef": {"name": tracking.name}}] if tracking else []
+    # The last wins, so no Secret of the user's replaces the store's keys.
+    return [*for_trackers, *for_source, own | {"prefix": STORE_VARIABLES}]
 
 
 def _resources(compute: StepCompute, gpus: int, profile: Profile, settings: Settings) -> Json:
