@@ -12,16 +12,18 @@ from mathmill_workloads.sources.pinned import PinnedFiles
 
 
 def run(context: StepContext) -> Metrics:
-    is_trusted = context.settings(ModelSettings).trust_remote_code
+    settings = context.settings(ModelSettings)
+    is_trusted = settings.trust_remote_code
     files, folder = PinnedFiles(context), context.output("model")
 
     # Everything small is checked before the weights are downloaded.
-    _check_adapter(context, files)
+    if not settings.config_only:
+        _check_adapter(context, files)
     if names.CONFIG not in files.names:
         raise InputError(
             f"{files.label(names.CONFIG)} is missing. Import a folder written by save_pretrained"
         )
-    weights = Weights(files)
+    weights = None if settings.config_only else Weights(files)
     small = names.matching(files.names, *names.BESIDE_WEIGHTS, *(["*.py"] if is_trusted else []))
     for name in small:
         (read_json if name.endswith(".json") else fetch_checked)(files, name)
@@ -36,11 +38,12 @@ def run(context: StepContext) -> Metrics:
             files.place(name, folder)
         else:
             write_json(folder / name, cleaned[name])
-    parameters = weights.write(
-        folder, ties_embeddings=configs[names.CONFIG].get("tie_word_embeddings") is True
+    ties_embeddings = configs[names.CONFIG].get("tie_word_embeddings") is True
+    metrics: Metrics = (
+        {"parameters": weights.write(folder, ties_embeddings=ties_embeddings)} if weights else {}
     )
     files.confirm_unchanged()
-    return {"parameters": parameters}
+    return metrics
 
 
 def _check_adapter(context: StepContext, files: PinnedFiles) -> None:

@@ -29,7 +29,8 @@ class Weights:
             raise InputError(f"{files.label(index)} is missing, and {shown(found)} cannot load without it")
         else:
             raise InputError(
-                f"{files.root} has no weights: it needs {SAFETENSORS} or {PICKLE}, or their shards"
+                f"{files.root} has no weights: it needs {SAFETENSORS} or {PICKLE}, or their shards. "
+                "To pretrain from random weights, set spec.configOnly: true"
             )
 
     def write(self, folder: Path, *, ties_embeddings: bool) -> int:

@@ -7,6 +7,8 @@ class ModelSettings(Schema):
 
     trust_remote_code: bool = False
     """Keeps the model's own Python files, and runs them in every step that loads the model."""
+    config_only: bool = False
+    """Imports only the config and tokenizer, for a PretrainRun to start from random weights."""
 
 
 class ModelSpec(ModelSettings, ImportSpec):
