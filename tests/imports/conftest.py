@@ -1,5 +1,6 @@
 import json
 import socket
+import uuid
 from contextlib import ExitStack
 
 import pytest
@@ -52,9 +53,15 @@ class Importer:
     def model(self, uri, **settings):
         return self.read("Model", self.resolve("Model", uri), **settings)
 
-    def problems(self, result):
-        with (self.steps.path(result, "dataset") / "problems.jsonl").open(encoding="utf-8") as lines:
+    def jsonl(self, *rows):
+        return self.write(f"{uuid.uuid4().hex}.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+
+    def problems(self, result, name="problems.jsonl"):
+        with (self.steps.path(result, "dataset") / name).open(encoding="utf-8") as lines:
             return [json.loads(line) for line in lines]
+
+    def solutions(self, result):
+        return self.problems(result, "solutions.jsonl")
 
     def pinned(self, resolved):
         return json.loads((self.steps.path(resolved[0], "source") / "source.json").read_bytes())

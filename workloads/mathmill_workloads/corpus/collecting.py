@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow
 
+from mathmill_workloads.corpus.benchmarks import ITEMS
 from mathmill_workloads.corpus.domains import FolderCounts
 from mathmill_workloads.corpus.exchange import Parcels, gather, scatter
 from mathmill_workloads.corpus.measuring import Scored, probabilities
@@ -15,7 +16,6 @@ from mathmill_workloads.corpus.urls import url_keys
 from mathmill_workloads.corpus.workspace import Blob, Workspace, arrow_bytes, parquet_bytes
 
 _TEXT = pyarrow.string()
-ITEMS = pyarrow.schema({"benchmark": _TEXT, "item": pyarrow.int64(), "part": _TEXT, "question": _TEXT})
 _REMOVED = pyarrow.schema([("url", _TEXT), ("score", pyarrow.float64()), ("shared", _TEXT), *ITEMS])
 
 

@@ -4,20 +4,17 @@ import json
 from collections import Counter
 from urllib.parse import quote
 
-import pyarrow
-
 from mathmill.api.base import Json, Metrics, canonical_json
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.corpus import SelectSettings
 from mathmill_workloads.corpus import collecting, domains, previous, shards
-from mathmill_workloads.corpus.decontamination import BenchmarkText, index_of
+from mathmill_workloads.corpus.benchmarks import read_benchmarks
 from mathmill_workloads.corpus.engine import Engine, running
 from mathmill_workloads.corpus.exchange import deliveries
 from mathmill_workloads.corpus.measuring import Scored, Tools, measure
 from mathmill_workloads.corpus.score import scores_name
 from mathmill_workloads.corpus.urls import Paths
 from mathmill_workloads.corpus.workspace import Blob
-from mathmill_workloads.imports.dataset import PROBLEMS_FILE
 from mathmill_workloads.runtime.context import StepContext
 
 CONVERGED, LANGUAGES_SHOWN = 0.98, 3
@@ -29,7 +26,7 @@ def run(context: StepContext) -> Metrics:
         workspace, (pages,), (scores,) = engine.workspace, engine.inputs("pages"), engine.inputs("scores")
         prepared = json.loads(workspace.read(pages[shards.SUMMARY_FILE]))
         scored = [Scored(shard, scores[scores_name(shard.number)]) for shard in shards.shards_in(pages)]
-        index, items = _benchmarks(engine, settings)
+        index, items = read_benchmarks(context, settings.names, strict=settings.strict).noted(workspace)
         measured, end = measure(
             engine, scored, prepared["pages"], settings.keep.resolved(), Tools(_tokenizer(engine), index)
         )
@@ -109,24 +106,6 @@ def _tokenizer(engine: Engine) -> Blob:
     if (tokenizer := engine.inputs("tokenizer")[0].get("tokenizer.json")) is None:
         raise InputError("the model in spec.tokenizer has no tokenizer.json. Save it again with transformers")
     return tokenizer
-
-
-def _benchmarks(engine: Engine, settings: SelectSettings) -> tuple[Blob, Blob]:
-    """The index of their texts, and a row for each text that says which it is."""
-    engine.context.report_activity("indexing the benchmarks")
-    texts, problems, items = [], dict[str, int](), list[Json]()
-    for name, files in zip(settings.names, engine.inputs("benchmark"), strict=True):
-        for row, line in enumerate(engine.workspace.read(files[PROBLEMS_FILE]).splitlines()):
-            problem = json.loads(line)
-            # One problem, however many benchmarks hold it.
-            number = problems.setdefault(problem["question"], len(problems))
-            for part in (part for part in ("question", "solution") if part in problem):
-                texts.append(BenchmarkText(number, part == "question", problem[part]))
-                items.append({"benchmark": name, "item": row, "part": part, "question": problem["question"]})
-    index = engine.workspace.note("benchmarks/index", index_of(texts, strict=settings.strict))
-    return index, engine.workspace.note(
-        "benchmarks/items", pyarrow.Table.from_pylist(items, collecting.ITEMS)
-    )
 
 
 def _next_round(candidates: list[domains.Candidate]) -> str:

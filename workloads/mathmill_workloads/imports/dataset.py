@@ -1,4 +1,4 @@
-"""The import step of a Dataset."""
+"""The import step of a Dataset of problems or solutions."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from mathmill.api.base import Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.dataset import DatasetSettings
-from mathmill_workloads.imports.problems import Problem, ProblemReader
-from mathmill_workloads.imports.selection import ordered_lines
+from mathmill_workloads.imports.problems import ProblemReader
+from mathmill_workloads.imports.selection import Entry, ordered_groups
+from mathmill_workloads.imports.solutions import SOLUTIONS_FILE, SolutionReader
 from mathmill_workloads.imports.tables import csv_rows, json_rows
 from mathmill_workloads.imports.tables.file import DataFile
 from mathmill_workloads.imports.tables.row import Row
@@ -20,37 +21,40 @@ PROBLEMS_FILE = "problems.jsonl"
 
 def run(context: StepContext) -> Metrics:
     settings = context.settings(DatasetSettings)
-    files, reader, select = PinnedFiles(context), ProblemReader(settings), settings.select
+    files, select, is_solutions = PinnedFiles(context), settings.select, settings.type == "solutions"
+    reader = SolutionReader(settings) if is_solutions else ProblemReader(settings)
 
-    def problems() -> Iterator[Problem]:
+    def entries() -> Iterator[Entry]:
         for name in files.names:
             file = DataFile(files.fetch(name), files.label(name), context.scratch)
-            rows = read_rows(file, settings.format, reader.layout.columns)
-            for count, problem in enumerate(reader.read(rows), 1):
-                context.report_activity(f"reading {name}: {count:,} problems")
-                yield problem
+            for count, entry in enumerate(reader.read(read_rows(file, settings.format, reader.columns)), 1):
+                context.report_activity(f"reading {name}: {count:,} {settings.type}")
+                yield entry
 
-    available = kept = 0
-    with (context.output("dataset") / PROBLEMS_FILE).open("wb") as output:
-        for line in ordered_lines(problems(), select.seed, context.scratch):
+    available = kept = rows = 0
+    with (context.output("dataset") / (SOLUTIONS_FILE if is_solutions else PROBLEMS_FILE)).open(
+        "wb"
+    ) as output:
+        for lines in ordered_groups(entries(), select.seed, context.scratch, keeps_variants=is_solutions):
             available += 1
             if available > select.skip:
-                output.write(line)
-                kept += 1
+                output.writelines(lines)
+                kept, rows = kept + 1, rows + len(lines)
             if kept == select.take:
                 break
     files.confirm_unchanged()
 
     source = files.label(files.names[0]) if len(files.names) == 1 else files.root
-    if not available:
-        raise InputError(f"{source} holds no row with both a question and an answer")
-    holds = f"{source} holds {available:,} {'' if select.seed is None else 'distinct '}problems"
-    if not kept:
+    counted = settings.type if select.seed is None else "distinct problems"
+    holds = f"{source} holds {available:,} {counted}"
+    if available and not kept:
         raise InputError(f"{holds}, so spec.select.skip: {select.skip} leaves none. Lower it")
+    if not rows:
+        raise InputError(f"{source} holds no {'selected ' if kept else ''}row with {reader.needs}")
     if select.take and kept < select.take:
         context.warn("take", f"{holds}, so spec.select.take: {select.take} gave only {kept:,}")
     _warn_of_doubts(context, reader, files.names)
-    return {"rows": kept, "skipped": reader.skipped.count}
+    return {"rows": rows, "skipped": reader.skipped.count}
 
 
 def read_rows(file: DataFile, stated_format: str | None, wanted: Sequence[str]) -> Iterator[Row]:
@@ -74,7 +78,7 @@ def _warn_of_doubts(context: StepContext, reader: ProblemReader, names: list[str
     if (skipped := reader.skipped).count:
         context.warn(
             "skipped",
-            f"rows left out for having no question or answer: {skipped.count:,}, first {skipped.first}",
+            f"rows left out for having {reader.lacks}: {skipped.count:,}, first {skipped.first}",
         )
     if (commas := reader.assumed_decimal_commas).count:
         context.warn(

@@ -8,6 +8,8 @@ from mathmill.api.kinds.dataset import DatasetSettings
 @dataclass(frozen=True)
 class Layout:
     question: str = "question"
+    context: str | None = None
+    options: str | None = None
     answer: str = "answer"
     answer_follows: str | None = None
     """The answer column holds a solution, then this mark, then the answer."""
@@ -16,6 +18,7 @@ class Layout:
     extras: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Optional parts, and the names that the set's various copies give their columns."""
     has_empty_answers: bool = False
+    has_calculator_notes: bool = False
 
     @property
     def answer_columns(self) -> list[str]:
@@ -25,13 +28,14 @@ class Layout:
     def columns(self) -> list[str]:
         return [
             self.question,
+            *filter(None, (self.context, self.options)),
             *self.answer_columns,
             *(name for names in self.extras.values() for name in names),
         ]
 
 
 PRESETS = {
-    "gsm8k": Layout(answer_follows="####"),
+    "gsm8k": Layout(answer_follows="####", has_calculator_notes=True),
     "math": Layout(
         question="problem",
         boxed_in="solution",
@@ -50,4 +54,4 @@ def layout_of(settings: DatasetSettings) -> Layout:
         layout = replace(layout, question=settings.fields.question)
     if settings.fields.answer:
         layout = replace(layout, answer=settings.fields.answer, boxed_in=None)
-    return layout
+    return replace(layout, context=settings.fields.context, options=settings.fields.options)

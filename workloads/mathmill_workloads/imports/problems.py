@@ -1,25 +1,23 @@
 """Turns a file's rows into problems."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.dataset import DatasetSettings
 from mathmill_workloads.grading import last_boxed
 from mathmill_workloads.imports import numbers
+from mathmill_workloads.imports.cells import is_text, text_in
+from mathmill_workloads.imports.options import options_in
 from mathmill_workloads.imports.presets import layout_of
-from mathmill_workloads.imports.tables.row import MAX_ROW_CHARACTERS, Row, too_long
+from mathmill_workloads.imports.selection import Entry
+from mathmill_workloads.imports.tables.row import Row
 from mathmill_workloads.sources.listing import shown
 
 Problem = dict[str, str]
 
 _THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_LINE_END = re.compile(r"\r\n?")
-_SKIP = "or set spec.skipIncomplete: true to leave such rows out"
 
 
 @dataclass
@@ -35,13 +33,17 @@ class Tally:
 
 
 class ProblemReader:
+    needs = "both a question and an answer"
+    lacks = "no question or answer"
+
     def __init__(self, settings: DatasetSettings) -> None:
         self.layout = layout_of(settings)
+        self.columns = self.layout.columns
         self.skipped = Tally()
         self.assumed_decimal_commas = Tally()
         self._settings = settings
 
-    def read(self, rows: Iterable[Row]) -> Iterator[Problem]:
+    def read(self, rows: Iterable[Row]) -> Iterator[Entry]:
         """Reads one file. In JSON a column is wrong only if no row has it, so that verdict may wait."""
         wrong_column: InputError | None = None
         has_columns = False
@@ -53,14 +55,19 @@ class ProblemReader:
                 if error and not self._settings.skip_incomplete:
                     raise error
                 has_columns, wrong_column = not error, wrong_column or error
-            if problem := self._problem(row):
-                yield problem
+            if entry := self._entry(row):
+                yield entry
         if wrong_column and not has_columns:
             raise wrong_column
 
+    def _required(self, row: Row) -> dict[str, Sequence[str]]:
+        """The columns that each of `spec.fields` may be in."""
+        layout = self.layout
+        mapped = {"question": layout.question, "context": layout.context, "options": layout.options}
+        return {part: [name] for part, name in mapped.items() if name} | {"answer": layout.answer_columns}
+
     def _wrong_column(self, row: Row) -> InputError | None:
-        required = {"question": [self.layout.question], "answer": self.layout.answer_columns}
-        missing = {part: names for part, names in required.items() if row.find(names) is None}
+        missing = {part: names for part, names in self._required(row).items() if row.find(names) is None}
         if not missing:
             return None
         absent = " and no column ".join(" or ".join(map(repr, names)) for names in missing.values())
@@ -70,28 +77,49 @@ class ProblemReader:
             f"The columns are {shown(repr(name[:60]) for name in row.columns)}. Set {fields} to match"
         )
 
-    def _problem(self, row: Row) -> Problem | None:
-        problem = {"question": _text(row, self.layout.question)} | self._answer(row)
-        for part in ("question", "answer"):
-            if problem[part]:
-                continue
-            if not (self._settings.skip_incomplete or (part == "answer" and self.layout.has_empty_answers)):
-                column = self.layout.question if part == "question" else self.layout.answer
-                raise InputError(f"{row.place}: column {column!r} has no {part}. Fill it in, {_SKIP}")
-            self.skipped.add(row.place)
+    def _entry(self, row: Row) -> Entry | None:
+        problem = {"question": self._question(row)} | self._answer(row)
+        if not (
+            self._has(row, "question", problem["question"]) and self._has(row, "answer", problem["answer"])
+        ):
             return None
         problem |= {
-            part: _text(row, *names) for part, names in self.layout.extras.items() if _is_text(row, names)
+            part: text_in(row, *names) for part, names in self.layout.extras.items() if is_text(row, names)
         }
         if level := problem.get("level"):
             problem["level"] = numbers.plain_if_number(level.removeprefix("Level ").strip("?"))
-        return {part: text for part, text in problem.items() if text}
+        return Entry(problem["question"], {part: text for part, text in problem.items() if text})
+
+    def _has(self, row: Row, part: str, text: str) -> bool:
+        """Whether a part is there. If it is not, the row is refused or counted as left out."""
+        if text:
+            return True
+        if part == "answer" and self.layout.has_empty_answers:
+            self.skipped.add(row.place)
+        else:
+            column = self.layout.question if part == "question" else self.layout.answer
+            self._leave_out(row, f"column {column!r} has no {part}. Fill it in")
+        return False
+
+    def _leave_out(self, row: Row, reason: str) -> None:
+        if not self._settings.skip_incomplete:
+            raise InputError(
+                f"{row.place}: {reason}, or set spec.skipIncomplete: true to leave such rows out"
+            )
+        self.skipped.add(row.place)
+
+    def _question(self, row: Row) -> str:
+        if not (question := text_in(row, self.layout.question)):
+            return ""
+        context = self.layout.context and text_in(row, self.layout.context)
+        options = self.layout.options and options_in(row, self.layout.options)
+        return "\n".join(filter(None, (context, question, options)))
 
     def _answer(self, row: Row) -> Problem:
         layout, solution = self.layout, ""
-        answer = _text(row, layout.answer)
+        answer = text_in(row, layout.answer)
         if layout.boxed_in and row.find([layout.answer]) is None:
-            answer = last_boxed(_text(row, layout.boxed_in)) or ""
+            answer = last_boxed(text_in(row, layout.boxed_in)) or ""
         elif layout.answer_follows and answer:
             solution, mark, answer = answer.rpartition(layout.answer_follows)
             if not mark:
@@ -115,34 +143,3 @@ class ProblemReader:
         if (pointed := numbers.with_decimal_point(answer)) != answer:
             self.assumed_decimal_commas.add(f"{answer} as {pointed} ({row.place})")
         return pointed
-
-
-def _is_text(row: Row, names: Sequence[str]) -> bool:
-    """An optional column that holds something else is no reason to refuse a file."""
-    return (index := row.find(names)) is not None and not isinstance(row.cells[index], list | tuple | dict)
-
-
-def _text(row: Row, *names: str) -> str:
-    """A cell as clean text, which is empty if the cell or its column is missing."""
-    if (index := row.find(names)) is None:
-        return ""
-    cell = row.cells[index]
-    if isinstance(cell, list) and len(cell) <= 1:
-        cell = cell[0] if cell else None
-    match cell:
-        case None:
-            return ""
-        case bool():
-            return str(cell)
-        case int() | float() | Decimal():
-            number = Decimal(str(cell))
-            return "" if number.is_nan() else numbers.plain(number)
-        case str() if len(cell) > MAX_ROW_CHARACTERS:
-            raise too_long(row.place)
-        case str() if not _SURROGATE.search(cell):
-            return unicodedata.normalize("NFC", _LINE_END.sub("\n", cell)).strip()
-        case str():
-            holds = r"half of a character (a lone \ud800 to \udfff)"
-        case _:
-            holds = "an object" if isinstance(cell, tuple | dict) else f"a {type(cell).__name__}"
-    raise InputError(f"{row.place}: column {row.columns[index]!r} holds {holds}. It must be text or a number")

@@ -5,34 +5,50 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
-from mathmill_workloads.imports.problems import Problem
+from mathmill.api.base import Json
 
-_KEEP_LEAST = "INSERT INTO problems VALUES (?, ?) ON CONFLICT DO UPDATE SET line = min(line, excluded.line)"
+_RANK_BYTES = 16
+_KEEP_LEAST = "INSERT INTO entries VALUES (?, ?) ON CONFLICT DO UPDATE SET line = min(line, excluded.line)"
 
 
-def ordered_lines(problems: Iterable[Problem], seed: int | None, scratch: Path) -> Iterator[bytes]:
-    """Problems as JSON lines: in file order, or with a seed, each question once and ordered by its hash."""
+class Entry(NamedTuple):
+    question: str
+    row: Json | None
+    """None for a solution that was left out. Its question keeps the place that it has among the problems."""
+
+
+def ordered_groups(
+    entries: Iterable[Entry], seed: int | None, scratch: Path, *, keeps_variants: bool
+) -> Iterator[list[bytes]]:
+    """What `select` counts, as JSON lines: rows in file order or, with a seed, questions by their hash."""
     if seed is None:
-        yield from map(_line, problems)
+        yield from ([_line(entry)] for entry in entries if entry.row)
         return
     # On disk, so that memory does not grow with the data.
     with closing(sqlite3.connect(scratch / "order.sqlite")) as database:
         database.execute("PRAGMA journal_mode = OFF")
         database.execute("PRAGMA synchronous = OFF")
-        database.execute("CREATE TABLE problems (rank BLOB PRIMARY KEY, line BLOB)")
-        # Of a repeated question's rows the least is kept, as "the first" would depend on file order.
-        database.executemany(_KEEP_LEAST, ((_rank(problem, seed), _line(problem)) for problem in problems))
+        database.execute("CREATE TABLE entries (key BLOB PRIMARY KEY, line BLOB)")
+        # Of the rows with one key the least is kept, as "the first" would depend on file order.
+        database.executemany(_KEEP_LEAST, (_keyed(entry, seed, keeps_variants) for entry in entries))
         database.commit()
-        for (line,) in database.execute("SELECT line FROM problems ORDER BY rank"):
-            yield line
+        ordered = database.execute("SELECT key, line FROM entries ORDER BY key")
+        for _, group in groupby(ordered, lambda pair: pair[0][:_RANK_BYTES]):
+            yield [line for _, line in group if line]
 
 
-def _rank(problem: Problem, seed: int) -> bytes:
-    question = " ".join(problem["question"].split())
-    return hashlib.sha256(f"{seed}:{question}".encode()).digest()[:16]
+def _keyed(entry: Entry, seed: int, keeps_variants: bool) -> tuple[bytes, bytes]:
+    line, question = _line(entry), " ".join(entry.question.split())
+    return _hash(f"{seed}:{question}".encode()) + (_hash(line) if keeps_variants else b""), line
 
 
-def _line(problem: Problem) -> bytes:
-    return json.dumps(problem, ensure_ascii=False).encode() + b"\n"
+def _hash(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:_RANK_BYTES]
+
+
+def _line(entry: Entry) -> bytes:
+    return json.dumps(entry.row, ensure_ascii=False).encode() + b"\n" if entry.row else b""

@@ -3,11 +3,16 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from mathmill.api.base import Schema, Text, cluster_rules
+from mathmill.api.resource import Needs, Reference
 from mathmill.api.source import ImportSpec
 
-_ONLY_FOR_PROBLEMS = (
-    "self.type == 'problems' || !has(self.preset) && !self.?select.?seed.hasValue()",
-    "preset and select.seed are only for type: problems",
+_ONLY_FOR_QUESTIONS = (
+    "self.type in ['problems', 'solutions'] || !has(self.preset) && !self.?select.?seed.hasValue()",
+    "preset and select.seed are only for type: problems or solutions",
+)
+_NOT_FOR_CRAWLS = (
+    "self.type != 'crawl' || size(self.?decontaminate.orValue([])) == 0",
+    "decontaminate is not for type: crawl. Set it on the CorpusIteration that mines the crawl",
 )
 
 
@@ -16,10 +21,16 @@ class Fields(Schema):
 
     question: Text | None = None
     """The column with the question."""
+    context: Text | None = None
+    """A column with text that goes before the question."""
+    options: Text | None = None
+    """A column with multiple-choice options, which go after the question."""
     answer: Text | None = None
-    """The column with the final answer."""
+    """The column with the final answer. In `solutions`, it is boxed at the end of those that have no box."""
     solution: Text | None = None
-    """The column with a worked solution, which is optional."""
+    """The column with a worked solution, which is optional in `problems`."""
+    messages: Text | None = None
+    """In `solutions`: the column with a conversation, in place of a question and a solution."""
     text: Text | None = None
     """The column with a document's or a page's text."""
     url: Text | None = None
@@ -30,7 +41,7 @@ class Select(Schema):
     """A slice of the rows or, of a crawl, the files."""
 
     seed: NonNegativeInt | None = None
-    """Drops repeated questions and orders rows by a seeded hash, so that slices never overlap."""
+    """Counts distinct questions instead of rows, in a seeded order, so that slices never overlap."""
     skip: NonNegativeInt = 0
     """Rows to pass over."""
     take: PositiveInt | None = None
@@ -40,10 +51,10 @@ class Select(Schema):
 class DatasetSettings(Schema):
     """The settings of the `import` step."""
 
-    model_config = ConfigDict(json_schema_extra=cluster_rules(_ONLY_FOR_PROBLEMS))
+    model_config = ConfigDict(json_schema_extra=cluster_rules(_ONLY_FOR_QUESTIONS))
 
-    type: Literal["problems", "documents", "crawl"]
-    """`problems` have a question and a final answer, and `documents` a text. A `crawl` is web archives."""
+    type: Literal["problems", "solutions", "documents", "crawl"]
+    """`problems` have final answers, `solutions` worked ones, `documents` text. A `crawl` is web archives."""
     preset: Literal["gsm8k", "math", "cmath"] | None = None
     """Reads a published data set's files as they are."""
     fields: Fields = Fields()
@@ -53,7 +64,7 @@ class DatasetSettings(Schema):
     format: Literal["jsonl", "json", "csv", "parquet"] | None = None
     """The files' format, where their names do not say."""
     skip_incomplete: bool = False
-    """Leaves out rows with no question, answer or text, with a warning, instead of failing."""
+    """Leaves out rows with no question, answer, solution or text, with a warning, instead of failing."""
     decimal_comma: bool | None = None
     """Whether the answer `3,5` means 3.5. If unset, it does only in a CSV file with semicolons."""
     paths_root: Annotated[str, Field(pattern=r"^(https|s3)://[^@?]+$")] | None = None
@@ -61,16 +72,38 @@ class DatasetSettings(Schema):
 
     @model_validator(mode="after")
     def _suits_its_type(self) -> Self:
-        if self.type != "problems" and (self.preset or self.select.seed is not None):
-            raise ValueError(_ONLY_FOR_PROBLEMS[1])
+        if self.type not in ("problems", "solutions") and (self.preset or self.select.seed is not None):
+            raise ValueError(_ONLY_FOR_QUESTIONS[1])
         return self
 
 
+class DecontaminateSettings(Schema):
+    """The settings of the `decontaminate` step."""
+
+    type: Literal["problems", "solutions", "documents"]
+    strict: bool = False
+    names: list[str]
+    """The benchmarks' names, which `removed` holds and the fingerprint must therefore hash."""
+
+
 class DatasetSpec(DatasetSettings, ImportSpec):
-    """Imports problems or documents from JSON Lines, JSON, Parquet or CSV files, or lists a crawl."""
+    """Imports problems, solutions or documents from JSON Lines, JSON, Parquet or CSV, or lists a crawl."""
+
+    model_config = ConfigDict(json_schema_extra=cluster_rules(_ONLY_FOR_QUESTIONS, _NOT_FOR_CRAWLS))
 
     kind = "Dataset"
-    outputs = ("dataset",)
+    outputs = ("dataset", "removed")
+
+    decontaminate: Annotated[list[Reference], Needs("dataset", "problems")] = []
+    """Benchmarks. Rows that hold their questions or solutions go to the output `removed` instead."""
+    strict: bool = False
+    """Also removes rows that share only a stock phrase or a run of bare numbers with a benchmark."""
+
+    @model_validator(mode="after")
+    def _can_be_decontaminated(self) -> Self:
+        if self.type == "crawl" and self.decontaminate:
+            raise ValueError(_NOT_FOR_CRAWLS[1])
+        return self
 
     @property
     def source_kind(self) -> str:
