@@ -1,5 +1,6 @@
 """A `tokens` artifact: Arrow files with a row of tokens for each document, and an index of their sizes."""
 
+import mmap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,9 +35,11 @@ class Documents(NamedTuple):
     @classmethod
     def in_file(cls, content: bytes) -> "Documents":
         options = pyarrow.ipc.IpcReadOptions(use_threads=False)
-        # Arrow's own pool would keep the memory of the shards that a reader has dropped.
-        reader = pyarrow.ipc.open_stream(content, options=options, memory_pool=pyarrow.system_memory_pool())
-        return cls.in_table(reader.read_all())
+        tokens, bounds = cls.in_table(pyarrow.ipc.open_stream(content, options=options).read_all())
+        # In pages of their own, since an allocator would keep those of shards that a reader has dropped.
+        kept = np.frombuffer(mmap.mmap(-1, tokens.nbytes, mmap.MAP_PRIVATE), tokens.dtype)
+        kept[:] = tokens
+        return cls(kept, bounds.copy())
 
     def split(self) -> list[Document]:
         return np.split(self.tokens, self.bounds[1:-1])
