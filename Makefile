@@ -43,6 +43,8 @@ benchmark: .venv/.dev .services/.installed .services/datatrove/.installed
 	$(BIN)/python benchmarks/grading.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/grpo.py
+	$(BIN)/python benchmarks/supervised.py
+	$(BIN)/python benchmarks/token_stream.py
 	$(BIN)/python benchmarks/operator_scale.py
 	$(BIN)/python benchmarks/formulas.py "$${MATHMILL_DATA:-../shared/data}/web"
 	$(BIN)/python benchmarks/corpus_speed.py --datatrove .services/datatrove/bin/python
@@ -58,7 +60,7 @@ include images/images.mk
 	touch $@
 
 .venv/.dev: .venv/.train
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[corpus,operator]' --group dev
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[corpus,operator,tracking]' --group dev
 	touch $@
 
 .services/.installed: tests/support/services.py | .venv/.dev

@@ -10,15 +10,12 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
+from harness import DATA, HERE, Measure, mathmill, matmul_rate, measure, watch, write
 
-HERE = Path(__file__).parent
-DATA = Path(os.environ.get("MATHMILL_DATA", HERE.parents[1] / "shared" / "data")).resolve()
 TARGET_SPEED_UP = 2.0
 
 
@@ -27,18 +24,6 @@ class Case:
     dataset: dict[str, Any]
     run: dict[str, Any]
     trl_micro_batch: int
-
-
-@dataclass(frozen=True)
-class Measure:
-    tokens: int
-    step_seconds: float
-    whole_seconds: float
-    peak_bytes: int
-
-    @property
-    def rate(self) -> float:
-        return self.tokens / self.step_seconds
 
 
 def cases() -> dict[str, Case]:
@@ -70,52 +55,14 @@ def cases() -> dict[str, Case]:
     }
 
 
-def watch(*command: object) -> tuple[float, int]:
-    """Runs a command. Returns its seconds, and the peak resident memory of all its processes together."""
-    began = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = psutil.Popen([sys.executable, *map(str, command)], stdout=log, stderr=log)
-        peak = 0
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            try:
-                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children())))
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.25)
-        if ended[1]:
-            log.seek(0)
-            sys.exit(log.read().decode())
-    # The kernel's own mark catches what falls between samples.
-    return time.perf_counter() - began, max(peak, ended[2].ru_maxrss * 1024)
-
-
-def measure(rows_file: Path, seconds: float, peak: int) -> Measure:
-    rows = [json.loads(line) for line in rows_file.read_text().splitlines()]
-    tokens, step_seconds = (sum(row[name] for row in rows) for name in ("tokens", "seconds"))
-    return Measure(tokens, step_seconds, seconds, rows[-1].get("peakGpuBytes", peak))
-
-
-def mathmill(*arguments: object) -> tuple[float, int]:
-    return watch("-m", "mathmill.cli", *arguments)
-
-
 def run_case(case: Case, options: argparse.Namespace, folder: Path) -> dict[str, Measure]:
-    def write(file: str, *resources: tuple[str, dict[str, Any]]) -> Path:
-        envelope = {"apiVersion": "mathmill.dev/v1alpha1", "metadata": {"name": "it"}}
-        documents = (
-            json.dumps(envelope | {"kind": kind, "spec": spec}, ensure_ascii=False)
-            for kind, spec in resources
-        )
-        (folder / file).write_text("\n---\n".join(documents))
-        return folder / file
-
     os.environ["MATHMILL_HOME"] = str(folder / "home")
     spec = case.run | {"precision": options.precision, "seed": options.seed}
     references = {"model": {"kind": "Model", "name": "it"}, "problems": [{"kind": "Dataset", "name": "it"}]}
     model, dataset = {"source": {"uri": options.model}}, {"type": "problems", **case.dataset}
-    imports = write("imports.yaml", ("Model", model), ("Dataset", dataset))
+    imports = write(folder / "imports.yaml", ("Model", model), ("Dataset", dataset))
     mathmill("run", imports)
-    usage = mathmill("run", imports, write("run.yaml", ("GRPORun", spec | references)))
+    usage = mathmill("run", imports, write(folder / "run.yaml", ("GRPORun", spec | references)))
     mathmill("pull", "GRPORun/it", folder / "ours", "--output", "metrics")
     measures = {"Mathmill": measure(folder / "ours" / "metrics.jsonl", *usage)}
     if not options.alone:
@@ -148,14 +95,7 @@ def main() -> int:
         if options.random_weights:
             options.model = f"{top}/random"
             watch(HERE / "random_model.py", options.model, DATA / "benchmarks" / "gsm8k_train.jsonl.gz")
-        # In another process, so that this one holds no memory and no GPU while the others are measured.
-        rates = json.loads(
-            subprocess.check_output([sys.executable, HERE / "matmul_rate.py", options.precision])
-        )
-        print(
-            "Matrix multiplication, GFLOP/s:",
-            ", ".join(f"{name} {rate / 1e9:,.0f}" for name, rate in rates.items()),
-        )
+        best_rate = matmul_rate(options.precision)
         print("case      side       tokens  tokens/s  of limit  whole s  peak GiB")
         for name, case in cases().items():
             if options.cases and name not in options.cases:
@@ -168,7 +108,7 @@ def main() -> int:
                     )
                 )
             # Five passes of two operations a weight: sampling, reference, forward, and two backward.
-            limit = max(rates.values()) / (10 * model["status"]["metrics"]["parameters"])
+            limit = best_rate / (10 * model["status"]["metrics"]["parameters"])
             for side, one in measures.items():
                 print(
                     f"{name:9} {side:9} {one.tokens:7} {one.rate:9.1f} {one.rate / limit:9.0%} "

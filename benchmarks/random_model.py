@@ -1,4 +1,4 @@
-"""Writes a model of SmolLM2-135M's shape with random weights, for machines that cannot download one."""
+"""Writes a model of a real shape with random weights, for machines that cannot download one."""
 
 import gzip
 import json
@@ -7,26 +7,23 @@ import sys
 from tokenizers import ByteLevelBPETokenizer
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast, set_seed
 
-VOCABULARY = 49152
+SIZES = "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads"
+# SmolLM2-135M and Qwen2.5-1.5B.
+SHAPES = {"135M": (49152, 576, 1536, 30, 9, 3), "1.5B": (151936, 1536, 8960, 28, 12, 2)}
 
 
-def main(folder: str, gsm8k: str) -> None:
+def main(folder: str, gsm8k: str, shape: str = "135M") -> None:
     with gzip.open(gsm8k) as file:
         texts = [text for row in map(json.loads, file) for text in row.values()]
     pieces = ByteLevelBPETokenizer()
-    pieces.train_from_iterator(texts, VOCABULARY, special_tokens=["<end>"], show_progress=False)
+    pieces.train_from_iterator(texts, SHAPES[shape][0], special_tokens=["<end>"], show_progress=False)
     tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=pieces._tokenizer, eos_token="<end>", pad_token="<end>"
     )
     tokenizer.chat_template = "{% for message in messages %}{{ message.content }}<end>{% endfor %}"
     tokenizer.save_pretrained(folder)
     config = LlamaConfig(
-        vocab_size=VOCABULARY,
-        hidden_size=576,
-        intermediate_size=1536,
-        num_hidden_layers=30,
-        num_attention_heads=9,
-        num_key_value_heads=3,
+        **dict(zip(SIZES.split(), SHAPES[shape], strict=True)),
         max_position_embeddings=8192,
         tie_word_embeddings=True,
         bos_token_id=None,

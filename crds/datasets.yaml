@@ -39,8 +39,8 @@ spec:
       jsonPath: .status.message
     schema:
       openAPIV3Schema:
-        description: 'Imports problems or documents from JSON Lines, JSON, Parquet
-          or CSV files, or lists a crawl. Outputs: dataset.'
+        description: 'Imports problems, solutions or documents from JSON Lines, JSON,
+          Parquet or CSV, or lists a crawl. Outputs: dataset, removed.'
         type: object
         required:
         - spec
@@ -52,8 +52,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: Imports problems or documents from JSON Lines, JSON, Parquet
-              or CSV files, or lists a crawl.
+            description: Imports problems, solutions or documents from JSON Lines,
+              JSON, Parquet or CSV, or lists a crawl.
             properties:
               revision:
                 description: Any text. Changing it runs this resource's own steps
@@ -115,12 +115,106 @@ spec:
                       Lower it to save memory.
                     minimum: 0
                   nodes:
-                    description: 'The number of nodes. Above 1, a CorpusIteration
-                      runs on Ray; locally, its nodes share the machine. Default:
-                      1.'
+                    description: 'The number of nodes: DeepSpeed joins them in training,
+                      else Ray. Locally they share the machine. Default: 1.'
                     exclusiveMinimum: true
                     type: integer
                     minimum: 0
+                  zero:
+                    description: 'What several devices divide among them: 1 the optimiser,
+                      2 the gradients too, 3 the weights too. Default: 2.'
+                    maximum: 3
+                    minimum: 1
+                    type: integer
+                  offload:
+                    description: 'Holds the optimiser in the CPU''s memory and, with
+                      `zero: 3`, the weights too. Default: false.'
+                    type: boolean
+                  activationCheckpointing:
+                    description: 'Computes each layer again for the backward pass:
+                      about a third more time, for far less memory. Default: false.'
+                    type: boolean
+                  tracking:
+                    description: Where else a training run's metrics go.
+                    properties:
+                      tensorboard:
+                        description: Writes event files for TensorBoard.
+                        properties:
+                          folder:
+                            description: What to give `tensorboard --logdir`. On a
+                              cluster it must be on one of `compute.volumes`.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a path, not an address
+                              rule: '!self.contains(''://'')'
+                        required:
+                        - folder
+                        type: object
+                      mlflow:
+                        description: Sends to an MLflow server.
+                        properties:
+                          url:
+                            description: The server's address.
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must start with http:// or https://, and hold
+                                no credentials or query: lineage records it'
+                              rule: self.matches('^https?://[^/@?# ][^@?# ]*$')
+                          experiment:
+                            description: 'The experiment that holds the run. It is
+                              made if it does not exist. Default: "mathmill".'
+                            minLength: 1
+                            type: string
+                        required:
+                        - url
+                        type: object
+                      wandb:
+                        description: Sends to Weights & Biases.
+                        properties:
+                          project:
+                            description: The project that holds the run.
+                            minLength: 1
+                            type: string
+                          entity:
+                            type: string
+                            description: The team that owns the project; by default,
+                              that of the API key.
+                          url:
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must start with http:// or https://, and hold
+                                no credentials or query: lineage records it'
+                              rule: self.matches('^https?://[^/@?# ][^@?# ]*$')
+                            description: A server of your own, in place of W&B's service.
+                          offlineFolder:
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a path, not an address
+                              rule: '!self.contains(''://'')'
+                            description: Sends nothing, and writes here for `wandb
+                              sync`. On a cluster it must be on a volume.
+                        required:
+                        - project
+                        type: object
+                      secretRef:
+                        description: 'Cluster only: the trackers'' credentials, as
+                          variables. Locally they come from the usual ones.'
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
                   rayAddress:
                     type: string
                     description: A Ray cluster for a CorpusIteration to use, as `ray://host:10001`
@@ -211,7 +305,8 @@ spec:
                     minimum: 0
                   steps:
                     description: Overrides for single steps, by the names that `mathmill
-                      plan` shows.
+                      plan` shows. `train` covers `train-500` too.
+                    maxProperties: 256
                     type: object
                     additionalProperties:
                       description: What one step runs on.
@@ -255,12 +350,112 @@ spec:
                             hold. Lower it to save memory.
                           minimum: 0
                         nodes:
-                          description: 'The number of nodes. Above 1, a CorpusIteration
-                            runs on Ray; locally, its nodes share the machine. Default:
-                            1.'
+                          description: 'The number of nodes: DeepSpeed joins them
+                            in training, else Ray. Locally they share the machine.
+                            Default: 1.'
                           exclusiveMinimum: true
                           type: integer
                           minimum: 0
+                        zero:
+                          description: 'What several devices divide among them: 1
+                            the optimiser, 2 the gradients too, 3 the weights too.
+                            Default: 2.'
+                          maximum: 3
+                          minimum: 1
+                          type: integer
+                        offload:
+                          description: 'Holds the optimiser in the CPU''s memory and,
+                            with `zero: 3`, the weights too. Default: false.'
+                          type: boolean
+                        activationCheckpointing:
+                          description: 'Computes each layer again for the backward
+                            pass: about a third more time, for far less memory. Default:
+                            false.'
+                          type: boolean
+                        tracking:
+                          description: Where else a training run's metrics go.
+                          properties:
+                            tensorboard:
+                              description: Writes event files for TensorBoard.
+                              properties:
+                                folder:
+                                  description: What to give `tensorboard --logdir`.
+                                    On a cluster it must be on one of `compute.volumes`.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a path, not an address
+                                    rule: '!self.contains(''://'')'
+                              required:
+                              - folder
+                              type: object
+                            mlflow:
+                              description: Sends to an MLflow server.
+                              properties:
+                                url:
+                                  description: The server's address.
+                                  maxLength: 512
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: 'must start with http:// or https://,
+                                      and hold no credentials or query: lineage records
+                                      it'
+                                    rule: self.matches('^https?://[^/@?# ][^@?# ]*$')
+                                experiment:
+                                  description: 'The experiment that holds the run.
+                                    It is made if it does not exist. Default: "mathmill".'
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                            wandb:
+                              description: Sends to Weights & Biases.
+                              properties:
+                                project:
+                                  description: The project that holds the run.
+                                  minLength: 1
+                                  type: string
+                                entity:
+                                  type: string
+                                  description: The team that owns the project; by
+                                    default, that of the API key.
+                                url:
+                                  maxLength: 512
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: 'must start with http:// or https://,
+                                      and hold no credentials or query: lineage records
+                                      it'
+                                    rule: self.matches('^https?://[^/@?# ][^@?# ]*$')
+                                  description: A server of your own, in place of W&B's
+                                    service.
+                                offlineFolder:
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a path, not an address
+                                    rule: '!self.contains(''://'')'
+                                  description: Sends nothing, and writes here for
+                                    `wandb sync`. On a cluster it must be on a volume.
+                              required:
+                              - project
+                              type: object
+                            secretRef:
+                              description: 'Cluster only: the trackers'' credentials,
+                                as variables. Locally they come from the usual ones.'
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          type: object
                         rayAddress:
                           type: string
                           description: A Ray cluster for a CorpusIteration to use,
@@ -386,10 +581,11 @@ spec:
                 - uri
                 type: object
               type:
-                description: '`problems` have a question and a final answer, and `documents`
-                  a text. A `crawl` is web archives.'
+                description: '`problems` have final answers, `solutions` worked ones,
+                  `documents` text. A `crawl` is web archives.'
                 enum:
                 - problems
+                - solutions
                 - documents
                 - crawl
                 type: string
@@ -406,12 +602,25 @@ spec:
                   question:
                     x-kubernetes-int-or-string: true
                     description: The column with the question.
+                  context:
+                    x-kubernetes-int-or-string: true
+                    description: A column with text that goes before the question.
+                  options:
+                    x-kubernetes-int-or-string: true
+                    description: A column with multiple-choice options, which go after
+                      the question.
                   answer:
                     x-kubernetes-int-or-string: true
-                    description: The column with the final answer.
+                    description: The column with the final answer. In `solutions`,
+                      it is boxed at the end of those that have no box.
                   solution:
                     x-kubernetes-int-or-string: true
-                    description: The column with a worked solution, which is optional.
+                    description: The column with a worked solution, which is optional
+                      in `problems`.
+                  messages:
+                    x-kubernetes-int-or-string: true
+                    description: 'In `solutions`: the column with a conversation,
+                      in place of a question and a solution.'
                   text:
                     x-kubernetes-int-or-string: true
                     description: The column with a document's or a page's text.
@@ -426,8 +635,8 @@ spec:
                   seed:
                     minimum: 0
                     type: integer
-                    description: Drops repeated questions and orders rows by a seeded
-                      hash, so that slices never overlap.
+                    description: Counts distinct questions instead of rows, in a seeded
+                      order, so that slices never overlap.
                   skip:
                     description: 'Rows to pass over. Default: 0.'
                     minimum: 0
@@ -447,8 +656,8 @@ spec:
                 type: string
                 description: The files' format, where their names do not say.
               skipIncomplete:
-                description: 'Leaves out rows with no question, answer or text, with
-                  a warning, instead of failing. Default: false.'
+                description: 'Leaves out rows with no question, answer, solution or
+                  text, with a warning, instead of failing. Default: false.'
                 type: boolean
               decimalComma:
                 type: boolean
@@ -459,13 +668,53 @@ spec:
                 type: string
                 description: 'For a crawl: the `https://` or `s3://` address that
                   the lines of its `.paths` files start from.'
+              decontaminate:
+                description: Benchmarks. Rows that hold their questions or solutions
+                  go to the output `removed` instead.
+                type: array
+                items:
+                  description: An output of another resource in the same namespace.
+                  properties:
+                    kind:
+                      description: The resource's kind.
+                      type: string
+                      enum:
+                      - Dataset
+                    name:
+                      description: The resource's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    output:
+                      type: string
+                      description: Which output; by default, the kind's first.
+                      enum:
+                      - dataset
+                    digest:
+                      pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                      description: Pins one artifact, so that later edits to that
+                        resource are not followed.
+                  required:
+                  - kind
+                  - name
+                  type: object
+              strict:
+                description: 'Also removes rows that share only a stock phrase or
+                  a run of bare numbers with a benchmark. Default: false.'
+                type: boolean
             required:
             - source
             - type
             type: object
             x-kubernetes-validations:
-            - message: 'preset and select.seed are only for type: problems'
-              rule: self.type == 'problems' || !has(self.preset) && !self.?select.?seed.hasValue()
+            - message: 'preset and select.seed are only for type: problems or solutions'
+              rule: self.type in ['problems', 'solutions'] || !has(self.preset) &&
+                !self.?select.?seed.hasValue()
+            - message: 'decontaminate is not for type: crawl. Set it on the CorpusIteration
+                that mines the crawl'
+              rule: self.type != 'crawl' || size(self.?decontaminate.orValue([]))
+                == 0
           status:
             description: How far the resource has come.
             properties:

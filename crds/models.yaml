@@ -115,12 +115,106 @@ spec:
                       Lower it to save memory.
                     minimum: 0
                   nodes:
-                    description: 'The number of nodes. Above 1, a CorpusIteration
-                      runs on Ray; locally, its nodes share the machine. Default:
-                      1.'
+                    description: 'The number of nodes: DeepSpeed joins them in training,
+                      else Ray. Locally they share the machine. Default: 1.'
                     exclusiveMinimum: true
                     type: integer
                     minimum: 0
+                  zero:
+                    description: 'What several devices divide among them: 1 the optimiser,
+                      2 the gradients too, 3 the weights too. Default: 2.'
+                    maximum: 3
+                    minimum: 1
+                    type: integer
+                  offload:
+                    description: 'Holds the optimiser in the CPU''s memory and, with
+                      `zero: 3`, the weights too. Default: false.'
+                    type: boolean
+                  activationCheckpointing:
+                    description: 'Computes each layer again for the backward pass:
+                      about a third more time, for far less memory. Default: false.'
+                    type: boolean
+                  tracking:
+                    description: Where else a training run's metrics go.
+                    properties:
+                      tensorboard:
+                        description: Writes event files for TensorBoard.
+                        properties:
+                          folder:
+                            description: What to give `tensorboard --logdir`. On a
+                              cluster it must be on one of `compute.volumes`.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a path, not an address
+                              rule: '!self.contains(''://'')'
+                        required:
+                        - folder
+                        type: object
+                      mlflow:
+                        description: Sends to an MLflow server.
+                        properties:
+                          url:
+                            description: The server's address.
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must start with http:// or https://, and hold
+                                no credentials or query: lineage records it'
+                              rule: self.matches('^https?://[^/@?# ][^@?# ]*$')
+                          experiment:
+                            description: 'The experiment that holds the run. It is
+                              made if it does not exist. Default: "mathmill".'
+                            minLength: 1
+                            type: string
+                        required:
+                        - url
+                        type: object
+                      wandb:
+                        description: Sends to Weights & Biases.
+                        properties:
+                          project:
+                            description: The project that holds the run.
+                            minLength: 1
+                            type: string
+                          entity:
+                            type: string
+                            description: The team that owns the project; by default,
+                              that of the API key.
+                          url:
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must start with http:// or https://, and hold
+                                no credentials or query: lineage records it'
+                              rule: self.matches('^https?://[^/@?# ][^@?# ]*$')
+                            description: A server of your own, in place of W&B's service.
+                          offlineFolder:
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a path, not an address
+                              rule: '!self.contains(''://'')'
+                            description: Sends nothing, and writes here for `wandb
+                              sync`. On a cluster it must be on a volume.
+                        required:
+                        - project
+                        type: object
+                      secretRef:
+                        description: 'Cluster only: the trackers'' credentials, as
+                          variables. Locally they come from the usual ones.'
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
                   rayAddress:
                     type: string
                     description: A Ray cluster for a CorpusIteration to use, as `ray://host:10001`
@@ -211,7 +305,8 @@ spec:
                     minimum: 0
                   steps:
                     description: Overrides for single steps, by the names that `mathmill
-                      plan` shows.
+                      plan` shows. `train` covers `train-500` too.
+                    maxProperties: 256
                     type: object
                     additionalProperties:
                       description: What one step runs on.
@@ -255,12 +350,112 @@ spec:
                             hold. Lower it to save memory.
                           minimum: 0
                         nodes:
-                          description: 'The number of nodes. Above 1, a CorpusIteration
-                            runs on Ray; locally, its nodes share the machine. Default:
-                            1.'
+                          description: 'The number of nodes: DeepSpeed joins them
+                            in training, else Ray. Locally they share the machine.
+                            Default: 1.'
                           exclusiveMinimum: true
                           type: integer
                           minimum: 0
+                        zero:
+                          description: 'What several devices divide among them: 1
+                            the optimiser, 2 the gradients too, 3 the weights too.
+                            Default: 2.'
+                          maximum: 3
+                          minimum: 1
+                          type: integer
+                        offload:
+                          description: 'Holds the optimiser in the CPU''s memory and,
+                            with `zero: 3`, the weights too. Default: false.'
+                          type: boolean
+                        activationCheckpointing:
+                          description: 'Computes each layer again for the backward
+                            pass: about a third more time, for far less memory. Default:
+                            false.'
+                          type: boolean
+                        tracking:
+                          description: Where else a training run's metrics go.
+                          properties:
+                            tensorboard:
+                              description: Writes event files for TensorBoard.
+                              properties:
+                                folder:
+                                  description: What to give `tensorboard --logdir`.
+                                    On a cluster it must be on one of `compute.volumes`.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a path, not an address
+                                    rule: '!self.contains(''://'')'
+                              required:
+                              - folder
+                              type: object
+                            mlflow:
+                              description: Sends to an MLflow server.
+                              properties:
+                                url:
+                                  description: The server's address.
+                                  maxLength: 512
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: 'must start with http:// or https://,
+                                      and hold no credentials or query: lineage records
+                                      it'
+                                    rule: self.matches('^https?://[^/@?# ][^@?# ]*$')
+                                experiment:
+                                  description: 'The experiment that holds the run.
+                                    It is made if it does not exist. Default: "mathmill".'
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                            wandb:
+                              description: Sends to Weights & Biases.
+                              properties:
+                                project:
+                                  description: The project that holds the run.
+                                  minLength: 1
+                                  type: string
+                                entity:
+                                  type: string
+                                  description: The team that owns the project; by
+                                    default, that of the API key.
+                                url:
+                                  maxLength: 512
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: 'must start with http:// or https://,
+                                      and hold no credentials or query: lineage records
+                                      it'
+                                    rule: self.matches('^https?://[^/@?# ][^@?# ]*$')
+                                  description: A server of your own, in place of W&B's
+                                    service.
+                                offlineFolder:
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a path, not an address
+                                    rule: '!self.contains(''://'')'
+                                  description: Sends nothing, and writes here for
+                                    `wandb sync`. On a cluster it must be on a volume.
+                              required:
+                              - project
+                              type: object
+                            secretRef:
+                              description: 'Cluster only: the trackers'' credentials,
+                                as variables. Locally they come from the usual ones.'
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          type: object
                         rayAddress:
                           type: string
                           description: A Ray cluster for a CorpusIteration to use,
@@ -388,6 +583,10 @@ spec:
               trustRemoteCode:
                 description: 'Keeps the model''s own Python files, and runs them in
                   every step that loads the model. Default: false.'
+                type: boolean
+              configOnly:
+                description: 'Imports only the config and tokenizer, for a PretrainRun
+                  to start from random weights. Default: false.'
                 type: boolean
             required:
             - source

@@ -12,6 +12,7 @@ from support import services
 from support.steps import Steps
 from support.world import World
 
+os.environ["DO_NOT_TRACK"] = "1"  # As in a step, for the workloads that run in this process.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

@@ -1,13 +1,11 @@
 """The bookkeeping that every runner does around a workload: record plans, open attempts, and close them."""
 
-import signal
 import time
 from collections.abc import Callable
 from functools import partial
 
 from pydantic import ValidationError
 
-from mathmill.api.errors import MEMORY_ADVICE
 from mathmill.api.step import HEARTBEAT_SECONDS, Artifact, Heartbeat, StepDescription, StepInput, StepResult
 from mathmill.lineage.ledger import Ledger
 from mathmill.lineage.records import ArtifactLost, AttemptEnded, AttemptStarted, InputEdge, Planned
@@ -16,7 +14,7 @@ from mathmill.plan.decide import ResourcePlan
 from mathmill.plan.history import Attempt, History
 from mathmill.plan.retries import Work
 from mathmill.store import Store, artifacts
-from mathmill.store.attempts import AttemptFolder, tidy
+from mathmill.store.attempts import AttemptFolder, is_checkpoint_of, tidy
 from mathmill.store.base import TooLargeError
 
 SILENCE_SECONDS = 12 * HEARTBEAT_SECONDS
@@ -99,6 +97,8 @@ def describe(store: Store, work: Work, history: History) -> AttemptFolder:
         attempt=work.attempt,
         workload=step.type.workload,
         follower=step.type.follower,
+        launcher=step.type.launcher,
+        owner=str(step.owner),
         settings=step.settings,
         seed=step.seed,
         inputs=_inputs(work, history),
@@ -135,20 +135,12 @@ def validated_result(store: Store, folder: AttemptFolder) -> StepResult | None:
     expected = {
         name: f"{folder.outputs}/{name}" for name in description.outputs if result.outcome == "succeeded"
     }
+    if result.outcome == "failed" and (rescued := result.outputs.get("checkpoint")):
+        expected = {"checkpoint": rescued.key} if is_checkpoint_of(folder.fingerprint, rescued.key) else {}
     in_place = {name: artifact.key for name, artifact in result.outputs.items()} == expected
     if not (in_place and all(artifacts.is_whole(store, artifact) for artifact in result.outputs.values())):
         return StepResult(outcome="crashed", message="the workload's outputs are not whole, or not its own")
     return result
-
-
-def crash_of(code: int, last_words: str = "") -> StepResult:
-    """For a workload that wrote no result. A negative code is a signal."""
-    if code == -signal.SIGKILL:
-        return StepResult(
-            outcome="crashed", message=f"the step was killed. If memory ran out, {MEMORY_ADVICE}"
-        )
-    how = f"died of {signal.strsignal(-code)}" if code < 0 else f"exited with code {code}"
-    return StepResult(outcome="crashed", message=f"the step {how}" + f": {last_words}" * bool(last_words))
 
 
 def _inputs(work: Work, history: History) -> list[StepInput]:

@@ -9,7 +9,7 @@ import yaml
 from mathmill.api.validation import InvalidManifestError, parse_resource
 from mathmill.kube.definitions import definitions
 from support.crawls import crawl, first_round, next_round
-from support.manifests import dataset, evaluation, grpo, manifest, model, ref
+from support.manifests import dataset, evaluation, fine_tuning, grpo, manifest, model, pretraining, ref
 
 CRDS = Path(__file__).parents[2] / "crds"
 
@@ -58,6 +58,16 @@ def test_every_field_is_explained(platform, operator):
         (manifest("CorpusIteration", "bare", crawl=ref("Dataset/a")), "needs crawl, tokenizer and positives"),
         (first_round(positives={"paths": ["*.edu/math"]}), "spec.positives.paths[0]"),
         (crawl("s3://a/b", preset="math"), "only for type: problems"),
+        (crawl("s3://a/b", decontaminate=[ref("Dataset/a")]), "not for type: crawl"),
+        (pretraining(stages=[{"tokens": 80, "mix": [ref("Dataset/a")]}], tokens=80), "or else stages"),
+        (pretraining(mix=[ref("Dataset/a", weight=0)]), "needs a weight above 0"),
+        (pretraining(batchTokens=15), "batchTokens is less than contextLength"),
+        (pretraining(optimizer={}), "warmupSteps is more than the run's steps"),
+        (pretraining(tokens=481, optimizer={"warmupSteps": 8}), "warmupSteps is more than the run's steps"),
+        (fine_tuning(epochs=1), "takes steps or epochs"),
+        (fine_tuning(batchTokens=63), "batchTokens is less than contextLength"),
+        (fine_tuning(compute={"zero": 4}), "spec.compute.zero"),
+        (fine_tuning(compute={"tracking": {"mlflow": {"url": "https://me:pw@host"}}}), "credentials"),
         (model(uri="ftp://host/model"), "must start with hf://"),
         (model(uri="https://me:password@host/model"), "must not hold credentials"),
         (manifest("Dataset", "untyped", source={"uri": "s3://a/b"}), "spec.type: Required"),
@@ -67,6 +77,19 @@ def test_both_refuse(try_to_apply, bad, words):
     with pytest.raises(InvalidManifestError):
         parse_resource(bad)
     assert words in try_to_apply(json.dumps(bad))
+
+
+@pytest.mark.parametrize(
+    "good",
+    [
+        pretraining(tokens=481, optimizer={"warmupSteps": 7}, mix=[ref("CorpusIteration/a", weight=2)]),
+        pretraining(stages=[{"tokens": 500 * 10**9, "mix": [ref("Dataset/a", weight=0.5)]}], optimizer={}),
+        fine_tuning(model=ref("PretrainRun/a", output="model-step-20"), keep={"every": 2}),
+    ],
+)
+def test_both_accept_training_runs(platform, operator, good):
+    parse_resource(good)
+    platform.plane.kubectl("apply", "--dry-run=server", "--filename=-", stdin=json.dumps(good))
 
 
 def test_the_api_server_checks_references_and_points_to_push(try_to_apply):

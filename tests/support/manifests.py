@@ -11,6 +11,11 @@ GRPO = {
     "sampling": {"maxTokens": 4},
     "optimizer": {"learningRate": 0.01},
 }
+# Five sequences, and an odd number of samples in most batches, so that two ranks never get equal shares.
+PRETRAINING = {"contextLength": 16, "batchTokens": 80, "optimizer": {"learningRate": 0.01, "warmupSteps": 1}}
+FINE_TUNING = {"steps": 6, "contextLength": 64, "batchTokens": 90, "optimizer": {"learningRate": 0.01}}
+# Each step multiplies the weights by -99, until they overflow.
+DIVERGING = {"optimizer": {"learningRate": 100, "warmupSteps": 0, "weightDecay": 1, "schedule": "constant"}}
 EVALUATION = {
     "prompt": "{question}",
     "answerFormat": "lastNumber",
@@ -40,6 +45,24 @@ def grpo(name="tuned", **spec):
     return manifest(
         "GRPORun", name, **GRPO | {"model": ref("Model/base"), "problems": [ref("Dataset/sums")]} | spec
     )
+
+
+def documents(name, uri):
+    return manifest("Dataset", name, type="documents", source={"uri": uri})
+
+
+def solutions(name="worked", uri="s3://data/worked.jsonl"):
+    return manifest("Dataset", name, type="solutions", source={"uri": uri})
+
+
+def pretraining(name="continued", **spec):
+    length = {} if "stages" in spec else {"mix": [ref("Dataset/text")], "tokens": 480}
+    return manifest("PretrainRun", name, **PRETRAINING | {"model": ref("Model/base")} | length | spec)
+
+
+def fine_tuning(name="instructed", **spec):
+    references = {"model": ref("Model/base"), "solutions": [ref("Dataset/worked")]}
+    return manifest("SFTRun", name, **FINE_TUNING | references | spec)
 
 
 def evaluation(name="after", **spec):

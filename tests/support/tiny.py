@@ -1,6 +1,7 @@
 """Tiny random models, built from a config."""
 
 import json
+import random
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -75,6 +76,21 @@ def write_problems(file, rows=None):
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return file
+
+
+def texts(letters, count=60):
+    chance = random.Random(letters)
+    return ["".join(chance.choices(letters, k=chance.randint(5, 60))) for _ in range(count)]
+
+
+def solutions():
+    """Of many lengths, each ending in 3."""
+    return [
+        {"question": f"{a}+{b}?", "solution": "1+" * (a + b) + "0 3"}
+        for a in range(4)
+        for b in range(4)
+        if a + b
+    ]
 
 
 def padded_log_probs(plain, examples, temperature=1.0):

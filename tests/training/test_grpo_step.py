@@ -10,14 +10,7 @@ from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.tokenizer import Tokenizer
 from mathmill_workloads.sampling.waves import WaveSampler
 from support import tiny
-
-
-def weights(runs, result):
-    return load_file(runs.steps.path(result, "model") / "model.safetensors")
-
-
-def untimed(rows):
-    return [{name: value for name, value in row.items() if "seconds" not in name.lower()} for row in rows]
+from support.runs import untimed
 
 
 @pytest.mark.parametrize(
@@ -94,7 +87,7 @@ def test_a_rate_of_one_in_a_million_moves_a_bf16_checkpoint(runs):
     start = tiny.network(initializer_range=0.02).bfloat16()
     start.save_pretrained(folder)
     runs.model = runs.steps.artifact(folder)
-    trained = weights(runs, runs.train({"optimizer": {}, "precision": "bf16", "groupSize": 64}))[
+    trained = runs.weights(runs.train({"optimizer": {}, "precision": "bf16", "groupSize": 64}))[
         "lm_head.weight"
     ]
     change = (trained - start.lm_head.weight).abs()
@@ -188,7 +181,7 @@ def test_it_says_when_and_why_rewards_have_no_spread(runs, settings, answer, cau
     assert cause in warning
     # With nothing to learn, rounding noise must not become a step of Adam.
     torch.testing.assert_close(
-        weights(runs, result), tiny.network(initializer_range=0.02).state_dict(), atol=0, rtol=0
+        runs.weights(result), tiny.network(initializer_range=0.02).state_dict(), atol=0, rtol=0
     )
 
 

@@ -1,19 +1,18 @@
 """Problems, posed to a model as prompts."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mathmill.api.errors import InputError
 from mathmill_workloads.imports.dataset import PROBLEMS_FILE
+from mathmill_workloads.imports.endings import HAN
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.prefix_tree import Tokens
 from mathmill_workloads.runtime.context import Input
 
 ENGLISH_PROMPT = "{question}\nReason step by step, and give the final answer in \\boxed{}."
 CHINESE_PROMPT = "{question}\n请一步一步推理，并把最终答案写在 \\boxed{} 中。"
-_HAN = re.compile("[\u4e00-\u9fff]")
 _CHECKED_AT_ONCE = 1024
 
 
@@ -40,7 +39,7 @@ class Prompter:
     def encode(self, problems: Sequence[Problem]) -> list[Tokens]:
         questions = [problem.question for problem in problems]
         prompts = [
-            self._prompt or (CHINESE_PROMPT if _HAN.search(one) else ENGLISH_PROMPT) for one in questions
+            self._prompt or (CHINESE_PROMPT if HAN.search(one) else ENGLISH_PROMPT) for one in questions
         ]
         return self.tokenizer.encode_prompts(prompts, questions)
 

@@ -1,7 +1,7 @@
 """A model's graded solutions to problems: the part that training and evaluation share."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mathmill.api.base import Json
@@ -42,6 +42,7 @@ class Solver:
         grader: Grader,
         answer_format: AnswerFormat,
     ) -> None:
+        self.model = model
         self._context = context
         self._prompter = prompter
         self._grader = grader
@@ -73,14 +74,17 @@ class Solver:
         self.sampling_seconds, self.grading_seconds = sampled - began, time.perf_counter() - sampled
         return solutions
 
+    def warn_of_errors(self, verdicts: Iterable[Verdict]) -> None:
+        if error := next((verdict.error for verdict in verdicts if verdict.error), None):
+            self._context.warn("grader", f"{GRADER_FAILED} The first: {error}")
+
     def _grade(self, answers: list[str], texts: list[str], completions: list[Completion]) -> list[Verdict]:
         # What comes last in an output that was cut off is an accident, so the strict formats find no answer.
         graded = [
             at for at, one in enumerate(completions) if self._answer_format == "lenient" or not one.cut_off
         ]
         found = self._grader.grade([(answers[at], texts[at]) for at in graded], self._answer_format)
-        if error := next((verdict.error for verdict in found if verdict.error), None):
-            self._context.warn("grader", f"{GRADER_FAILED} The first: {error}")
+        self.warn_of_errors(found)
         verdicts = dict(zip(graded, found, strict=True))
         return [verdicts.get(at, NO_ANSWER) for at in range(len(completions))]
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from mathmill.api.base import Json, Name, Schema, Text
+from mathmill.api.tracking import Tracking
 
 # Only a field with no type takes both 0.5 and 500m on a cluster.
 _UNTYPED: Json = {"x-kubernetes-preserve-unknown-fields": True}
@@ -56,9 +57,17 @@ class StepCompute(Schema):
     sampling_batch_tokens: PositiveInt | None = None
     """Tokens that the sampler's attention cache may hold. Lower it to save memory."""
     nodes: PositiveInt = 1
-    """The number of nodes. Above 1, a CorpusIteration runs on Ray; locally, its nodes share the machine."""
+    """The number of nodes: DeepSpeed joins them in training, else Ray. Locally they share the machine."""
+    zero: int = Field(2, ge=1, le=3)
+    """What several devices divide among them: 1 the optimiser, 2 the gradients too, 3 the weights too."""
+    offload: bool = False
+    """Holds the optimiser in the CPU's memory and, with `zero: 3`, the weights too."""
+    activation_checkpointing: bool = False
+    """Computes each layer again for the backward pass: about a third more time, for far less memory."""
+    tracking: Tracking = Tracking()
+    """Where else a training run's metrics go."""
     ray_address: str | None = None
-    """A Ray cluster for a CorpusIteration to use, as `ray://host:10001` or `host:6379`."""
+    """A Ray cluster for the steps that work on pages or documents, as `ray://host:10001` or `host:6379`."""
     memory: Bytes | None = None
     """Cluster only: memory on each node."""
     scratch: Bytes | None = None
@@ -91,11 +100,12 @@ class StepCompute(Schema):
 class Compute(StepCompute):
     """What a resource's steps run on. Changing it reruns nothing that has finished."""
 
-    steps: dict[str, StepCompute] = {}
-    """Overrides for single steps, by the names that `mathmill plan` shows."""
+    steps: dict[str, StepCompute] = Field({}, max_length=256)
+    """Overrides for single steps, by the names that `mathmill plan` shows. `train` covers `train-500` too."""
 
     def for_step(self, name: str, *, runs_model: bool, is_heavy: bool) -> StepCompute:
-        shared = self.stated(exclude={"steps"}) | ({} if runs_model else {"gpus": 0})
+        shared = self.stated(exclude={"steps"}) | ({} if runs_model else {"gpus": 0, "tracking": {}})
         shared |= {} if is_heavy else {"nodes": 1}
-        override = self.steps.get(name, StepCompute()).model_dump(mode="json", exclude_unset=True)
-        return StepCompute.model_validate(shared | override)
+        for cover in (name.partition("-")[0], name):
+            shared |= self.steps.get(cover, StepCompute()).model_dump(mode="json", exclude_unset=True)
+        return StepCompute.model_validate(shared)

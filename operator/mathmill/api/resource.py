@@ -1,18 +1,20 @@
 """What every kind of resource has in common."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, reduce
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from functools import cache
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt
-from pydantic.alias_generators import to_snake
 
-from mathmill.api.base import Digest, Json, Name, Schema, Text, content_hash
+from mathmill.api.base import Digest, Json, Name, Schema, Text, content_hash, schema_in
 from mathmill.api.compute import Compute
 
 API_VERSION = "mathmill.dev/v1alpha1"
 NAMESPACE_PATTERN = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+# Ends the name of an output that a run kept on its way, such as `model-step-500`.
+KEPT_SUFFIX = "-step-[1-9][0-9]*"
 
 FieldPath = tuple[str | int, ...]
 Namespace = Annotated[str, Field(pattern=NAMESPACE_PATTERN)]
@@ -52,6 +54,11 @@ class Needs:
     output: str
     type: str | None = None
     """For a data set: its `type`."""
+    alternative: tuple[str, str] | None = None
+    """Another kind that serves, and its output."""
+
+    def output_of(self, kind: str) -> str:
+        return self.alternative[1] if self.alternative and self.alternative[0] == kind else self.output
 
 
 class Link(NamedTuple):
@@ -61,6 +68,10 @@ class Link(NamedTuple):
     reference: Reference
     needs: str
     type: str | None
+
+    @property
+    def output(self) -> str:
+        return self.reference.output or self.needs
 
 
 class Spec(Schema):
@@ -85,27 +96,42 @@ class Spec(Schema):
         return content_hash(self.stated(exclude={"suspend", "retry", "compute"}))
 
     def links(self) -> Iterator[Link]:
-        for path, needs in reference_fields(type(self)).items():
-            value: Any = reduce(getattr, map(to_snake, path), self)
-            if isinstance(value, Reference):
-                yield Link(path, value, needs.output, needs.type)
-            else:
-                yield from (
-                    Link((*path, at), one, needs.output, needs.type) for at, one in enumerate(value or ())
-                )
+        return _links(self, ())
+
+
+def without_step(output: str) -> str:
+    return re.sub(f"{KEPT_SUFFIX}$", "", output)
+
+
+def _links(holder: Schema, path: FieldPath) -> Iterator[Link]:
+    for name, (alias, needs) in _fields_with_references(type(holder)).items():
+        value = getattr(holder, name)
+        listed = [((at,), one) for at, one in enumerate(value)] if isinstance(value, list) else [((), value)]
+        for place, one in listed:
+            if one and needs:
+                yield Link((*path, alias, *place), one, needs.output_of(one.kind), needs.type)
+            elif one:
+                yield from _links(one, (*path, alias, *place))
 
 
 @cache
-def reference_fields(schema: type[Schema]) -> dict[tuple[str, ...], Needs]:
-    """What each field of references needs, by the field's path in a spec."""
-    found: dict[tuple[str, ...], Needs] = {}
-    for field in schema.model_fields.values():
-        found |= {(str(field.alias),): mark for mark in field.metadata if isinstance(mark, Needs)}
-        if isinstance(field.default, Schema):
-            found |= {
-                (str(field.alias), *path): one for path, one in reference_fields(type(field.default)).items()
-            }
+def _fields_with_references(schema: type[Schema]) -> dict[str, tuple[str, Needs | None]]:
+    """Each one's alias, and what it needs unless the references lie deeper."""
+    found = {}
+    for name, field in schema.model_fields.items():
+        needs = next((mark for mark in field.metadata if isinstance(mark, Needs)), None)
+        if needs or ((inner := schema_in(field.annotation)) and _fields_with_references(inner)):
+            found[name] = str(field.alias), needs
     return found
+
+
+def reference_fields(schema: type[Schema]) -> Iterator[tuple[tuple[str, ...], Needs]]:
+    """The path in a spec of each field of references, and what it needs."""
+    for name, (alias, needs) in _fields_with_references(schema).items():
+        if needs:
+            yield (alias,), needs
+        elif inner := schema_in(schema.model_fields[name].annotation):
+            yield from (((alias, *path), one) for path, one in reference_fields(inner))
 
 
 class Metadata(Schema):

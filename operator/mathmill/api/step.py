@@ -1,9 +1,11 @@
 """The messages between a runner and a workload. They pass through the attempt's folder in the store."""
 
+import signal
 from typing import Literal
 
 from mathmill.api.base import Digest, Json, Metrics, Schema
 from mathmill.api.compute import StepCompute
+from mathmill.api.errors import MEMORY_ADVICE
 from mathmill.api.status import Progress
 
 Outcome = Literal[
@@ -45,6 +47,10 @@ class StepDescription(Schema):
     """The function to call, as `module:function`."""
     follower: str | None = None
     """A context manager of this description, which each further node holds until there is a result."""
+    launcher: str | None = None
+    """A function that may run the workload as several processes. Every node calls it."""
+    owner: str | None = None
+    """The resource that began the attempt, such as `SFTRun/tuned`. For messages only."""
     settings: Json
     seed: int = 0
     inputs: list[StepInput] = []
@@ -70,8 +76,19 @@ class StepResult(Schema):
     outcome: Outcome
     message: str = ""
     outputs: dict[str, Artifact] = {}
+    """Of a step that failed: at most its last good `checkpoint`, which a reference can then pin."""
     progress: Progress | None = None
     metrics: Metrics = {}
     warnings: list[str] = []
     software: dict[str, str] = {}
     """Versions of the packages that did the work."""
+
+
+def crash_of(code: int, last_words: str = "") -> StepResult:
+    """For a workload that wrote no result. A negative code is a signal."""
+    if code == -signal.SIGKILL:
+        return StepResult(
+            outcome="crashed", message=f"the step was killed. If memory ran out, {MEMORY_ADVICE}"
+        )
+    how = f"died of {signal.strsignal(-code)}" if code < 0 else f"exited with code {code}"
+    return StepResult(outcome="crashed", message=f"the step {how}" + f": {last_words}" * bool(last_words))

@@ -36,9 +36,9 @@ def parse_resource(manifest: object) -> Resource:
     return Resource(envelope.metadata, _validate(specs()[envelope.kind], envelope.spec, ("spec",)))
 
 
-def unknown(noun: str, given: str, choices: Iterable[str]) -> str:
+def unknown(noun: str, given: str, choices: Iterable[str], *, guess: bool = True) -> str:
     options = sorted(choices)
-    if likely := _likeliest(given, options):
+    if guess and (likely := _likeliest(given, options)):
         return f"there is no {noun} {given}. Did you mean {likely}?"
     return f"there is no {noun} {given}" + (f". Choose from: {', '.join(options)}" if options else "")
 

@@ -30,9 +30,12 @@ class _Known:
         self.revision = self.history.revisions[self.key]
 
     def output_name(self, output: str | None) -> str:
-        outputs = specs()[self.key.kind].outputs
+        kept = (name for key, name in self.history.versions if key == self.key)
+        outputs = list(dict.fromkeys([*specs()[self.key.kind].outputs, *kept]))
         if output is not None and output not in outputs:
-            raise InputError(f"{self.key}: {unknown('output', output, outputs)}")
+            raise InputError(
+                f"{self.key}: {unknown('output', output, outputs, guess='-step-' not in output)}"
+            )
         return output or outputs[0]
 
     def versions(self, output: str) -> dict[int, str]:
@@ -43,6 +46,8 @@ class _Known:
         digest = self.revision.outputs.get(output) if version is None else versions.get(version)
         if digest is None:
             choices = f". --version may be 1 to {len(versions)}" if versions else ""
+            if version is None and next(iter(specs()[self.key.kind].outputs)) in self.revision.outputs:
+                raise InputError(f"{self.key}, as it now stands, makes no {output}{choices}")
             if version is None:
                 raise MathmillError(f"{self.key} has not finished, so it has no {output} yet{choices}")
             raise InputError(f"{self.key} has no version {version} of its {output}{choices}")

@@ -9,9 +9,10 @@ from pathlib import Path
 import yaml
 
 from mathmill.api.base import Json, Schema
-from mathmill.api.kinds import specs
-from mathmill.api.resource import Spec, reference_fields
+from mathmill.api.kinds import makers, specs
+from mathmill.api.resource import KEPT_SUFFIX, Needs, Spec, reference_fields
 from mathmill.api.status import Status
+from mathmill.api.training import KEPT_OUTPUTS
 from mathmill.kube.names import GROUP, VERSION, plural
 
 _COLUMNS = [
@@ -37,10 +38,9 @@ def definitions() -> dict[str, str]:
 def _definition(spec: type[Spec]) -> Json:
     spec_schema, status_schema = _structural(spec), _structural(Status)
     del status_schema["required"]
-    for path, needs in reference_fields(spec).items():
-        _narrow_reference(
-            reduce(lambda node, name: node["properties"][name], path, spec_schema), needs.output
-        )
+    for path, needs in reference_fields(spec):
+        field = reduce(lambda node, name: node.get("items", node)["properties"][name], path, spec_schema)
+        _narrow_reference(field, needs, spec.kind)
     root = {
         "description": f"{inspect.getdoc(spec)} Outputs: {', '.join(spec.outputs)}.",
         "type": "object",
@@ -71,10 +71,14 @@ def _definition(spec: type[Spec]) -> Json:
     }
 
 
-def _narrow_reference(field: Json, needs: str) -> None:
+def _narrow_reference(field: Json, needs: Needs, for_kind: str) -> None:
     properties = field.get("items", field)["properties"]
-    properties["kind"]["enum"] = [kind for kind, spec in specs().items() if needs in spec.outputs]
-    properties["output"]["enum"] = [needs]
+    kinds = makers(needs.output, for_kind) + ([needs.alternative[0]] if needs.alternative else [])
+    properties["kind"]["enum"] = kinds
+    if needs.output in KEPT_OUTPUTS:
+        properties["output"]["pattern"] = f"^{needs.output}({KEPT_SUFFIX})?$"
+    else:
+        properties["output"]["enum"] = sorted(set(map(needs.output_of, kinds)))
 
 
 def _structural(schema: type[Schema]) -> Json:

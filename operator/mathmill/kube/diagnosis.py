@@ -4,8 +4,7 @@ import signal
 
 from mathmill.api.base import Json
 from mathmill.api.errors import MEMORY_ADVICE
-from mathmill.api.step import EXIT_DISK_FULL, EXIT_STOPPED, StepResult
-from mathmill.dispatch import crash_of
+from mathmill.api.step import EXIT_DISK_FULL, EXIT_STOPPED, StepResult, crash_of
 from mathmill.kube.names import STORE_SECRET
 
 _NO_STORE_SECRET = (

@@ -82,14 +82,14 @@ class _Rows:
         return [
             (edge.role, Made(artifact.digest, edge.fingerprint))
             for edge in self._session.scalars(query.order_by("fingerprint", "position")).all()
-            for attempt in self._successes(edge.fingerprint)
+            for attempt in self._attempts(edge.fingerprint, "succeeded")
             for artifact in StepResult.model_validate(attempt.result).outputs.values()
         ]
 
     def node(self, made: Made, owner: Key | None) -> Node:
         artifact = self._session.get_one(tables.Artifact, (self._namespace, made.digest))
         step = self._session.get_one(tables.Step, (self._namespace, made.by))
-        attempt = self._successes(made.by)[-1]
+        attempt = (self._attempts(made.by, "succeeded") or self._attempts(made.by, "failed"))[-1]
         kind, name = owner or (attempt.kind, attempt.name)
         version = select(tables.Version.number).filter_by(
             namespace=self._namespace, kind=kind, name=name, digest=made.digest
@@ -111,8 +111,8 @@ class _Rows:
             software=StepResult.model_validate(attempt.result).software,
         )
 
-    def _successes(self, fingerprint: str) -> list[tables.Attempt]:
+    def _attempts(self, fingerprint: str, outcome: str) -> list[tables.Attempt]:
         query = select(tables.Attempt).filter_by(
-            namespace=self._namespace, fingerprint=fingerprint, outcome="succeeded"
+            namespace=self._namespace, fingerprint=fingerprint, outcome=outcome
         )
         return list(self._session.scalars(query.order_by("number")))

@@ -9,8 +9,8 @@ from typing import IO
 
 from mathmill.api.compute import StepCompute
 from mathmill.api.errors import disk_full_message
-from mathmill.api.step import EXIT_DISK_FULL, StepResult
-from mathmill.dispatch import WORKLOAD_ENVIRONMENT, crash_of
+from mathmill.api.step import EXIT_DISK_FULL, StepResult, crash_of
+from mathmill.dispatch import WORKLOAD_ENVIRONMENT
 from mathmill.local.home import Home
 from mathmill.store.attempts import AttemptFolder
 

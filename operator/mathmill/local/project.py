@@ -37,17 +37,18 @@ class Project:
         return decide(self._resources, history, self._observed)
 
     def _missing_references(self, manifest: Manifest, history: History) -> Iterator[Fault]:
-        for path, reference, needs, _ in followed_links(manifest.resource, history):
+        for link in followed_links(manifest.resource, history):
+            reference = link.reference
             if reference.key in self.manifests or reference.digest in history.artifacts:
                 continue
             message = unknown(
                 "resource", str(reference.key), map(str, self.manifests.keys() - {manifest.resource.key})
             )
             earlier = history.revisions.get(reference.key)
-            if earlier and needs in earlier.outputs:
-                advice = f"Add its file, or pin its last result with `digest: {earlier.outputs[needs]}`"
+            if earlier and (digest := earlier.outputs.get(link.output)):
+                advice = f"Add its file, or pin its last result with `digest: {digest}`"
                 message = f"{reference.key} is not in these manifests. {advice}"
-            yield Fault(("spec", *path), message)
+            yield Fault(("spec", *link.path), message)
 
 
 def open_projects(paths: list[Path], default_namespace: str) -> list[Project]:

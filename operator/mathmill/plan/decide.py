@@ -110,11 +110,14 @@ def plan_resource(
 def _resolve(link: Link, upstream: Mapping[Key, ResourcePlan | None], history: History) -> Product:
     key, digest = link.reference.key, link.reference.digest
     plan = upstream.get(key)
-    current = plan.outputs.get(link.needs) if plan and not plan.faults else None
+    current = plan.outputs.get(link.output) if plan and not plan.faults else None
     newest = current.made[0].digest if current and current.made else None
     if digest in history.artifacts:
         remaker = current.step if current and newest == digest else None
         return Product(str(key), (Made(digest, history.artifacts[digest].made_by),), remaker)
+    if plan and not plan.faults and current is None:
+        missing = f"{key}: {unknown('output', link.output, plan.outputs, guess=False)}"
+        raise InvalidManifestError([Fault(("spec", *link.path, "output"), missing)])
     if digest and newest:
         raise InvalidManifestError(
             [Fault(("spec", *link.path, "digest"), f"{key} has made no such artifact")]
@@ -151,7 +154,7 @@ def _check_types(planning: Planning) -> None:
 
 
 def _check_step_names(plan: ResourcePlan) -> None:
-    names = [step.name for step in plan.steps]
+    names = {name for step in plan.steps for name in (step.name, step.name.partition("-")[0])}
     for name in plan.resource.spec.compute.steps:
         if name not in names:
             raise InvalidManifestError(

@@ -56,6 +56,14 @@ class Planning:
         inputs = [(role, Product(artifact.label, (Made(digest, by),))) for role, digest, by in step.inputs]
         return Recipe(step.settings, inputs)
 
+    def progress_at(self, artifact: Product) -> int | None:
+        """How far the step that made it had come. None until it is made."""
+        for digest, by in artifact.made[:1]:
+            for result in filter(None, (attempt.result for attempt in self.history.attempts[by])):
+                if any(made.digest == digest for made in result.outputs.values()):
+                    return result.progress.step if result.progress else 0
+        return None
+
     def settings(self, schema: type[Schema]) -> Json:
         """The part of the spec that a settings class describes."""
         spec = self.resource.spec

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from mathmill.api.kinds import specs
-from mathmill.api.resource import Key, Link, Resource
+from mathmill.api.kinds import makers, specs
+from mathmill.api.resource import Key, Link, Resource, without_step
 from mathmill.api.validation import Fault, unknown
 from mathmill.plan.history import History
 
@@ -17,13 +17,19 @@ def followed_links(resource: Resource, history: History) -> list[Link]:
 def link_faults(resource: Resource, history: History) -> Iterator[Fault]:
     """What no other resource's arrival could put right."""
     for path, reference, needs, _ in resource.spec.links():
-        makers = " or ".join(kind for kind, spec in specs().items() if needs in spec.outputs)
+        kinds = makers(needs, resource.spec.kind)
         pinned = history.artifacts.get(reference.digest or "")
         if reference.kind not in specs():
             yield Fault(("spec", *path, "kind"), unknown("kind", reference.kind, specs()))
-        elif needs not in specs()[reference.kind].outputs:
-            yield Fault(("spec", *path, "kind"), f"must be {makers}, since {reference.kind} makes no {needs}")
-        elif reference.output not in (None, needs):
+        elif reference.kind not in kinds:
+            made = (
+                f"{needs} for a {resource.spec.kind}" if needs in specs()[reference.kind].outputs else needs
+            )
+            yield Fault(
+                ("spec", *path, "kind"),
+                f"must be {' or '.join(kinds)}, since {reference.kind} makes no {made}",
+            )
+        elif without_step(reference.output or needs) != needs:
             yield Fault(("spec", *path, "output"), f"must be {needs}, not {reference.output}")
         elif pinned and pinned.output != needs:
             yield Fault(("spec", *path, "digest"), f"pins a {pinned.output} artifact, not a {needs}")

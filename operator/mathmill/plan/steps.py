@@ -22,6 +22,8 @@ class StepType:
     """Raise it when a fix changes the results."""
     follower: str | None = None
     """What each node but the first runs, as `module:function`."""
+    launcher: str | None = None
+    """Instead of a follower: what starts the workload's processes on each node."""
 
     @property
     def is_heavy(self) -> bool:

@@ -40,8 +40,13 @@ def file_hash(file: Path) -> str:
 
 def publish(store: Store, key: str, folder: Path) -> Artifact:
     """Moves a folder's files into the store. The listing goes last: until then, there is no artifact."""
+    return seal(store, key, upload(store, key, folder))
 
-    def upload(name: str) -> Entry:
+
+def upload(store: Store, key: str, folder: Path) -> dict[str, Entry]:
+    """Moves a folder's files into the store, as a part of an artifact that is yet to be sealed."""
+
+    def upload_one(name: str) -> Entry:
         file = folder / name
         entry = Entry(size=file.stat().st_size, sha256=file_hash(file))
         store.upload(f"{key}/{name}", file)
@@ -49,8 +54,7 @@ def publish(store: Store, key: str, folder: Path) -> Artifact:
 
     names = [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
     with ThreadPoolExecutor(THREADS) as pool:
-        files = dict(zip(names, pool.map(upload, names), strict=True))
-    return seal(store, key, files)
+        return dict(zip(names, pool.map(upload_one, names), strict=True))
 
 
 def seal(store: Store, key: str, files: dict[str, Entry]) -> Artifact:
@@ -80,9 +84,11 @@ def copy(store: Store, artifact: Artifact, folder: Path) -> list[str]:
     return _fetch(store, artifact, folder, store.download)
 
 
-def expose(store: Store, artifact: Artifact, folder: Path) -> list[str]:
-    """Like `copy`, for readers that change nothing."""
-    return _fetch(store, artifact, folder, store.expose)
+def expose(
+    store: Store, artifact: Artifact, folder: Path, is_wanted: Callable[[str], bool] = bool
+) -> list[str]:
+    """Like `copy`, for readers that change nothing, and may want only some of the files."""
+    return _fetch(store, artifact, folder, store.expose, is_wanted)
 
 
 def remove(store: Store, key: str) -> None:
@@ -91,9 +97,13 @@ def remove(store: Store, key: str) -> None:
 
 
 def _fetch(
-    store: Store, artifact: Artifact, folder: Path, transfer: Callable[[str, Path], None]
+    store: Store,
+    artifact: Artifact,
+    folder: Path,
+    transfer: Callable[[str, Path], None],
+    is_wanted: Callable[[str], bool] = bool,
 ) -> list[str]:
-    files = listed_files(store, artifact)
+    files = {name: entry for name, entry in listed_files(store, artifact).items() if is_wanted(name)}
 
     def fetch(name: str) -> None:
         key, file = f"{artifact.key}/{name}", folder / checked(name)

@@ -63,6 +63,11 @@ def _exists(store: Store, folder: AttemptFolder, key: str) -> bool:
     return PurePosixPath(key).name in store.sizes(folder.key)
 
 
+def is_checkpoint_of(fingerprint: str, key: str) -> bool:
+    before, _, name = key.partition(f"steps/{fingerprint}/")
+    return not before and bool(_CHECKPOINT.fullmatch(name + artifacts.LISTING_SUFFIX))
+
+
 def whole_checkpoints(store: Store, fingerprint: str) -> list[str]:
     """The keys of a step's checkpoints, from any attempt, the furthest first."""
     found = filter(None, map(_CHECKPOINT.fullmatch, store.sizes(f"steps/{fingerprint}")))

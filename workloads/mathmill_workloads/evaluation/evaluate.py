@@ -12,7 +12,7 @@ from mathmill_workloads.grading import Grader
 from mathmill_workloads.models.device import place
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.problems import CHINESE_PROMPT, ENGLISH_PROMPT, Problem, Prompter
-from mathmill_workloads.runtime.checkpoints import Checkpoints
+from mathmill_workloads.runtime.checkpoints import Checkpoints, State
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import derive_seeds
 from mathmill_workloads.solving import GRADER_FAILED, Solution, Solver
@@ -31,8 +31,8 @@ def run(context: StepContext) -> Metrics:
     work = [(name, problem) for name, dataset in datasets for problem in prompter.read(dataset)]
     model = folder.load(placement, prompter.longest, weights=placement.dtype)
 
-    checkpoints = Checkpoints(context, ["samples"], write_state=lambda _: None)
-    checkpoints.restore(read_state=lambda _: None)
+    checkpoints = Checkpoints(context, ["samples"], State())
+    checkpoints.restore()
     context.report_progress(checkpoints.position, len(work))
     with Grader() as grader, checkpoints.saving_on_stop():
         solver = Solver(context, model, prompter, grader, settings.answer_format)
@@ -40,13 +40,15 @@ def run(context: StepContext) -> Metrics:
         for chunk in _solved(
             problems, checkpoints.position, size, solver, settings, context.description.seed
         ):
-            checkpoints.append(
+            checkpoints.journals.append(
                 "samples", [_row(*work[index], best, group, grader) for index, best, group in chunk]
             )
-            context.report_progress(done := checkpoints.position + len(chunk), len(work))
-            checkpoints.advance(done, len(work))
+            checkpoints.position += len(chunk)
+            context.report_progress(checkpoints.position, len(work))
+            if checkpoints.position < len(work):
+                checkpoints.save_if_due()
 
-    by_benchmark = groupby(checkpoints.rows("samples"), key=itemgetter("benchmark"))
+    by_benchmark = groupby(checkpoints.journals.rows("samples"), key=itemgetter("benchmark"))
     benchmarks = {name: score_benchmark(rows) for name, rows in by_benchmark}
     if any(scores["graderErrors"] for scores in benchmarks.values()):
         context.warn("grader", GRADER_FAILED)

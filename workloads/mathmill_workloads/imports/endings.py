@@ -4,7 +4,7 @@ import re
 
 from mathmill_workloads.grading import last_boxed
 
-_HAN = re.compile("[\u4e00-\u9fff]")
+HAN = re.compile("[\u4e00-\u9fff]")
 _FORMULA = re.compile(r"(\$\$?)([^$]+)\1")
 _CODE_BLOCK_AT_END = re.compile(r"```(?:python3?|py)\n(?:(?!```).)*```\Z", re.DOTALL | re.IGNORECASE)
 _STATEMENT = re.compile(
@@ -18,7 +18,7 @@ def with_boxed_answer(solution: str, answer: str, question: str) -> str:
         return solution
     formula = _FORMULA.fullmatch(answer)
     box = f"$\\boxed{{{last_boxed(answer) or (formula[2].strip() if formula else answer)}}}$"
-    return f"{solution}\n答案是 {box}。" if _HAN.search(question) else f"{solution}\nThe answer is {box}."
+    return f"{solution}\n答案是 {box}。" if HAN.search(question) else f"{solution}\nThe answer is {box}."
 
 
 def _is_program(solution: str) -> bool:

@@ -34,6 +34,11 @@ def _attention(
 AttentionInterface.register(IMPLEMENTATION, _attention)
 
 
+def causal(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    outputs = scaled_dot_product_attention(query, key, value, is_causal=True, scale=scale, enable_gqa=True)
+    return outputs.transpose(1, 2)
+
+
 class TreeAttention:
     """Each node of a prefix tree attends to itself and its ancestors.
 

@@ -1,5 +1,6 @@
 """The device and the arithmetic that a step runs with."""
 
+import os
 from dataclasses import dataclass
 
 import torch
@@ -12,6 +13,8 @@ from mathmill_workloads.runtime.context import StepContext, log
 class Placement:
     device: torch.device
     dtype: torch.dtype = torch.float32
+    is_shared: bool = False
+    """Whether DeepSpeed holds the weights that are trained, in `dtype`."""
 
     @property
     def on_cpu(self) -> bool:
@@ -23,12 +26,14 @@ class Placement:
 
 def place(context: StepContext, precision: Precision) -> Placement:
     """Chooses the step's device, and sets this process up for it."""
-    compute = context.description.compute
+    compute, ranks = context.description.compute, context.ranks
     device = torch.device("cuda" if compute.gpus != 0 and torch.cuda.is_available() else "cpu")
     if compute.gpus and device.type == "cpu":
         context.warn("devices", "compute asks for a GPU, but PyTorch sees none, so this step uses the CPU")
-    elif (compute.gpus or 1) * compute.nodes > 1:
-        context.warn("devices", "compute asks for several devices, but this step can use only one")
+    elif (asked := (compute.gpus or 1) * compute.nodes) > ranks.count:
+        context.warn("devices", f"compute asks for {asked} devices, but this step can use only {ranks.count}")
+    if device.type == "cuda" and ranks.is_launched:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     if device.type == "cpu":
         torch.set_num_threads(min(compute.threads or torch.get_num_threads(), torch.get_num_threads()))
         # So that a resumed run ends with the very weights of an unbroken one.
@@ -38,4 +43,4 @@ def place(context: StepContext, precision: Precision) -> Placement:
         has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         precision = "bf16" if has_bf16 else "fp32"
     log.info("running on %s in %s, with %d threads", device, precision, torch.get_num_threads())
-    return Placement(device, torch.bfloat16 if precision == "bf16" else torch.float32)
+    return Placement(device, torch.bfloat16 if precision == "bf16" else torch.float32, ranks.is_launched)

@@ -42,8 +42,53 @@ class ModelFolder:
     def context_length(self) -> int | None:
         return getattr(self.config.get_text_config(), "max_position_embeddings", None)
 
+    def require_context(self, tokens: int) -> None:
+        if (limit := self.context_length) and tokens > limit:
+            raise InputError(f"{self.label} reads at most {limit} tokens. Lower spec.contextLength to that")
+
     def load(self, placement: Placement, longest: int, weights: torch.dtype = torch.float32) -> LanguageModel:
         """The model, for sequences of up to `longest` tokens."""
+        return self._prepared(self._read(weights).to(placement.device), placement, longest)
+
+    def load_to_train(
+        self, placement: Placement, longest: int, random_seed: int | None = None
+    ) -> LanguageModel:
+        """With fp32 weights. Given a seed, a folder that has none gives random ones."""
+        if random_seed is None or self._has_weights:
+            network = self._read(torch.float32)
+        else:
+            torch.manual_seed(random_seed)
+            network = AutoModelForCausalLM.from_config(
+                self.config, dtype=torch.float32, trust_remote_code=self._trusted
+            )
+        # DeepSpeed moves the weights itself, once it has rounded them.
+        return self._prepared(
+            network if placement.is_shared else network.to(placement.device), placement, longest
+        )
+
+    def save(
+        self, model: LanguageModel, target: Path, weights: dict[str, torch.Tensor] | None = None
+    ) -> None:
+        """Writes a model's weights, with this folder's tokenizer and other files exactly as they are."""
+        model.network.save_pretrained(target, state_dict=weights)
+        if weights:  # The config took its type from the network's own.
+            model.network.config.dtype = torch.float32
+            model.network.config.save_pretrained(target)
+        for file in self._folder.rglob("*"):
+            name = file.relative_to(self._folder)
+            if file.is_file() and ".safetensors" not in name.name and name != Path("config.json"):
+                (target / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(file, target / name)
+
+    @property
+    def _has_weights(self) -> bool:
+        return any(self._folder.glob("*.safetensors"))
+
+    def _read(self, weights: torch.dtype) -> Any:
+        if not self._has_weights:
+            raise InputError(
+                f"{self.label} has a config but no weights, so only a PretrainRun can start from it"
+            )
         try:
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self._folder, dtype=weights, trust_remote_code=self._trusted, output_loading_info=True
@@ -53,22 +98,16 @@ class ModelFolder:
         network, found = loaded
         if missing := sorted(found["missing_keys"]):
             raise InputError(f"{self.label} lacks {len(missing)} of its weights, such as {missing[0]}")
+        return network
+
+    def _prepared(self, network: Any, placement: Placement, longest: int) -> LanguageModel:
         # Drops the checkpoint's own sampling defaults.
         network.generation_config = GenerationConfig(eos_token_id=sorted(self.tokenizer.stop_tokens) or None)
-        model = LanguageModel(network.to(placement.device), placement, longest)
+        model = LanguageModel(network, placement, longest)
         log.info(
             "%s takes the %s", self.label, f"plain path: {model.obstacle}" if model.obstacle else "fast path"
         )
         return model
-
-    def save(self, model: LanguageModel, target: Path) -> None:
-        """Writes a model's weights, with this folder's tokenizer and other files exactly as they are."""
-        model.network.save_pretrained(target)
-        for file in self._folder.rglob("*"):
-            name = file.relative_to(self._folder)
-            if file.is_file() and ".safetensors" not in name.name and name != Path("config.json"):
-                (target / name).parent.mkdir(exist_ok=True)
-                shutil.copyfile(file, target / name)
 
     def _unusable(self, error: ValueError) -> InputError:
         return InputError(

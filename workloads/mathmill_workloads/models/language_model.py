@@ -58,9 +58,17 @@ class LanguageModel:
     def log_probs(self, examples: Sequence[Example], temperature: float = 1.0) -> Tensor:
         """log π of every completion token, in one fp32 vector, in the examples' order."""
         with self.placement.autocast():
-            if self.is_fast:
-                return self._tree_log_probs(examples, temperature)
-            return self._plain_log_probs(examples, temperature)
+            if not self.is_fast:
+                return self._plain_log_probs(examples, temperature)
+            if {(len(one.prompt), len(one.completion)) for one in examples} == {
+                (1, len(examples[0].completion))
+            }:
+                return self._block_log_probs(examples, temperature)
+            return self._tree_log_probs(examples, temperature)
+
+    def nothing(self) -> Tensor:
+        """A zero that has passed through the whole network."""
+        return self.log_probs([Example((0,), (0,))]).sum() * 0
 
     def micro_batches(self, examples: Sequence[ExampleT], budget: int | None = None) -> list[list[ExampleT]]:
         """Cuts examples into parts of about `budget` computed tokens, keeping like prefixes together."""
@@ -110,6 +118,14 @@ class LanguageModel:
 
         states = hidden.index_select(0, self.tensor(nodes))
         return chosen_log_probs(self.network.get_output_embeddings(), states, rows, targets, temperature)
+
+    def _block_log_probs(self, examples: Sequence[Example], temperature: float) -> Tensor:
+        """Pretraining's sequences have one length and share nothing, so they need no mask."""
+        tokens = np.array([example.prompt + example.completion for example in examples])
+        positions = torch.arange(tokens.shape[1] - 1, device=self.device)[None]
+        states = self.hidden_states(self.tensor(tokens[:, :-1]), positions, attention.causal).flatten(0, 1)
+        head, targets = self.network.get_output_embeddings(), tokens[:, 1:].ravel()
+        return chosen_log_probs(head, states, np.arange(len(targets)), targets, temperature)
 
     def _plain_log_probs(self, examples: Sequence[Example], temperature: float) -> Tensor:
         parts = []

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import pkgutil
 import signal
 import sys
 import threading
@@ -16,6 +17,7 @@ from mathmill.store import Store, open_store
 from mathmill_workloads.runtime.attempt import run_attempt
 from mathmill_workloads.runtime.context import StepContext, Stopped, log
 from mathmill_workloads.runtime.patience import PatientStore
+from mathmill_workloads.runtime.ranks import Ranks
 
 # The least time between two heartbeats.
 REPORT_SECONDS = 1
@@ -28,19 +30,28 @@ def main() -> int:
     parser.add_argument("scratch", type=Path, help="a folder to work in, removed at the end")
     parser.add_argument("--tethered", action="store_true", help="die when standard input closes")
     parser.add_argument("--patient", action="store_true", help="wait out any outage of the store")
+    parser.add_argument("--ranked", action="store_true", help="be one of the ranks that torchrun started")
     arguments = parser.parse_args()
     if arguments.tethered:
         threading.Thread(target=_die_with_runner, daemon=True).start()
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.raiseExceptions = False
-    log.setLevel(logging.INFO)
+    ranks = (
+        Ranks(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), True) if arguments.ranked else Ranks()
+    )
+    log.setLevel(logging.INFO if ranks.leads else logging.ERROR)
 
     direct = open_store(arguments.store)
     store = PatientStore(direct) if arguments.patient else direct
     description = StepDescription.model_validate_json(store.read(arguments.description) or b"")
-    context = StepContext(description, store, arguments.scratch)
-
-    threading.Thread(target=_keep_beating, args=[context, direct], daemon=True).start()
+    context = StepContext(description, store, arguments.scratch, ranks)
+    if description.launcher and not arguments.ranked:
+        launch = pkgutil.resolve_name(description.launcher)
+        code: int | None = launch(context, sys.argv[1:], in_pod=arguments.patient)
+        if code is not None:
+            return code
+    if ranks.leads:
+        threading.Thread(target=_keep_beating, args=[context, direct], daemon=True).start()
 
     def stop(*_: object) -> None:
         context.stopping.set()
@@ -52,7 +63,9 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     log.info("%s", f"{result.outcome}: {result.message}" if result.message else result.outcome)
     try:
-        store.write(context.folder.result, result.to_bytes())
+        # The first rank to fail knows the cause. The others then only lose their peer.
+        if ranks.leads if result.outcome == "succeeded" else store.read(context.folder.result) is None:
+            store.write(context.folder.result, result.to_bytes())
     except OSError as error:
         if is_disk_full(error):
             return EXIT_DISK_FULL

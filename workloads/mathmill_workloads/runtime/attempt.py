@@ -22,7 +22,16 @@ from mathmill_workloads.runtime.secrets import redacted
 
 LONGEST_MESSAGE = 10_000
 EXTRAS = {
-    "train": {"httpx2", "huggingface_hub", "numpy", "pyarrow", "safetensors", "torch", "transformers"},
+    "train": {
+        "deepspeed",
+        "httpx2",
+        "huggingface_hub",
+        "numpy",
+        "pyarrow",
+        "safetensors",
+        "torch",
+        "transformers",
+    },
     "corpus": {"daft", "fasttext", "fastwarc", "ray", "resiliparse", "tokenizers", "xxhash"},
 }
 
@@ -34,7 +43,8 @@ def run_attempt(context: StepContext) -> StepResult:
     try:
         context.metrics = pkgutil.resolve_name(context.description.workload)(context)
         context.report_activity("storing the outputs")
-        outputs = {name: _publish(context, name) for name in context.description.outputs}
+        if context.ranks.leads:
+            outputs = {name: _publish(context, name) for name in context.description.outputs}
     except Stopped:
         outcome, message = "stopped", "stopped on request"
     except Exception as error:
@@ -45,7 +55,7 @@ def run_attempt(context: StepContext) -> StepResult:
     return StepResult(
         outcome=outcome,
         message=redacted(message)[:LONGEST_MESSAGE],
-        outputs=outputs,
+        outputs=outputs or context.rescued,
         progress=context.progress,
         metrics=context.metrics,
         warnings=list(context.warnings.values()),
@@ -79,6 +89,8 @@ def _explain(error: Exception, context: StepContext) -> tuple[Outcome, str]:
 
 def _software() -> dict[str, str]:
     used = [
-        name for name in ("mathmill", "torch", "transformers", "daft", "resiliparse") if name in sys.modules
+        name
+        for name in ("mathmill", "torch", "transformers", "deepspeed", "daft", "resiliparse")
+        if name in sys.modules
     ]
     return {name: importlib.metadata.version(name) for name in used}

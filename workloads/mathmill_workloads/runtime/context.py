@@ -1,18 +1,22 @@
+import fcntl
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from mathmill.api.base import Metrics, Schema
 from mathmill.api.status import Progress
-from mathmill.api.step import Heartbeat, StepDescription
+from mathmill.api.step import Artifact, Heartbeat, StepDescription, StepInput
 from mathmill.store import Store, artifacts
 from mathmill.store.attempts import AttemptFolder
+from mathmill_workloads.runtime.ranks import Ranks
 from mathmill_workloads.runtime.secrets import redacted
 
 SettingsT = TypeVar("SettingsT", bound=Schema)
+ResultT = TypeVar("ResultT")
 log = logging.getLogger("mathmill")
 
 
@@ -30,10 +34,15 @@ class Input:
 class StepContext:
     """A workload is a function of this. It fills `output` folders and returns its headline metrics."""
 
-    def __init__(self, description: StepDescription, store: Store, scratch: Path) -> None:
+    def __init__(
+        self, description: StepDescription, store: Store, scratch: Path, ranks: Ranks | None = None
+    ) -> None:
         self.description = description
         self.store = store
-        self.scratch = scratch
+        self.ranks = ranks or Ranks()
+        self.scratch = scratch / f"rank-{self.ranks.index}" if self.ranks.is_launched else scratch
+        self.scratch.mkdir(exist_ok=True)
+        self._inputs = scratch / "inputs"
         self.folder = AttemptFolder(description.fingerprint, description.attempt)
         self.stopping = threading.Event()
         # Set by work that has state worth saving. It must then call `raise_if_stopping` often.
@@ -44,6 +53,8 @@ class StepContext:
         self.activity = ""
         # Outputs whose files were written straight to the store, as they are too large for one disk.
         self.stored_outputs: dict[str, dict[str, artifacts.Entry]] = {}
+        # What a step that fails leaves for others to go on from.
+        self.rescued: dict[str, Artifact] = {}
         self.has_news = threading.Event()
         self._first_progress: tuple[int, float] | None = None
         self._ticks = 0
@@ -51,13 +62,23 @@ class StepContext:
     def settings(self, schema: type[SettingsT]) -> SettingsT:
         return schema.model_validate(self.description.settings)
 
+    def given(self, role: str) -> list[StepInput]:
+        """The inputs that have a role, in the manifest's order. None is fetched."""
+        return [given for given in self.description.inputs if given.role == role]
+
     def inputs(self, role: str) -> list[Input]:
-        """Fetches and verifies the inputs that have a role, in the manifest's order."""
+        """Fetches and verifies the inputs that have a role, once for all the ranks of a node."""
         found = []
-        for given in (given for given in self.description.inputs if given.role == role):
-            folder = self.scratch / "inputs" / given.artifact.digest.removeprefix("sha256:")
-            if not folder.exists():
-                artifacts.expose(self.store, given.artifact, folder)
+        self._inputs.mkdir(exist_ok=True)
+        for given in self.given(role):
+            folder = self._inputs / given.artifact.digest.removeprefix("sha256:")
+            with folder.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not folder.exists():
+                    artifacts.expose(
+                        self.store, given.artifact, fetched := folder.with_suffix(f".{self.ranks.index}")
+                    )
+                    fetched.rename(folder)
             found.append(Input(given.label, given.artifact.digest, folder))
         return found
 
@@ -73,6 +94,17 @@ class StepContext:
     def raise_if_stopping(self) -> None:
         if self.stopping.is_set():
             raise Stopped
+
+    def together(self, work: Callable[[], ResultT]) -> list[ResultT]:
+        """Each rank's result of its own work. If any of them stopped, all do, at this one point."""
+        try:
+            outcome = [work()]
+        except Stopped:
+            outcome = []
+        outcomes = self.ranks.gather(outcome)
+        if not all(outcomes):
+            raise Stopped
+        return [result for (result,) in outcomes]
 
     def report_activity(self, activity: str) -> None:
         """Says what the step is doing. Cheap enough for inner loops."""

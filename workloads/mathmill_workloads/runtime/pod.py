@@ -28,19 +28,22 @@ MOST_LOG_BYTES = 4 << 20
 def main(store_uri: str, fingerprint: str, attempt: str, scratch: str) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(EXIT_STOPPED))
     store, folder = open_store(store_uri), AttemptFolder(fingerprint, int(attempt))
-    if int(os.environ.get("JOB_COMPLETION_INDEX", 0)) > 0:
-        return _follow(PatientStore(store), folder)
     patient = PatientStore(store, PATIENCE_SECONDS)
-    if has_begun(patient, folder):
+    if is_further := int(os.environ.get("JOB_COMPLETION_INDEX", 0)) > 0:
+        description = StepDescription.model_validate_json(PatientStore(store).read(folder.description) or b"")
+        if description.launcher is None:
+            return _follow(PatientStore(store), folder, description)
+    elif has_begun(patient, folder):
         print("Another pod has run this attempt. The operator will begin a new one.", flush=True)
         return EXIT_STOPPED
-    patient.write(folder.heartbeat, Heartbeat(time=time.time(), activity="starting").to_bytes())
+    else:
+        patient.write(folder.heartbeat, Heartbeat(time=time.time(), activity="starting").to_bytes())
 
     Path(scratch).mkdir()
     command = [sys.executable, "-P", "-m", __package__, store_uri, folder.description, scratch, "--patient"]
     child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     signal.signal(signal.SIGTERM, lambda *_: child.terminate())
-    log = _Log(folder.log)
+    log = _Log(None if is_further else folder.log)
     (reader := threading.Thread(target=log.copy, args=[child.stdout], daemon=True)).start()
     while True:
         try:
@@ -53,9 +56,8 @@ def main(store_uri: str, fingerprint: str, attempt: str, scratch: str) -> int:
     return 128 - code if code < 0 else code
 
 
-def _follow(store: Store, folder: AttemptFolder) -> int:
+def _follow(store: Store, folder: AttemptFolder, description: StepDescription) -> int:
     """A further node helps the first until that has a result."""
-    description = StepDescription.model_validate_json(store.read(folder.description) or b"")
     if description.follower is None:
         print("This step uses only its first node, so this one waits.", flush=True)
     with pkgutil.resolve_name(description.follower or "contextlib:nullcontext")(description):
@@ -65,7 +67,7 @@ def _follow(store: Store, folder: AttemptFolder) -> int:
 
 
 class _Log:
-    def __init__(self, key: str) -> None:
+    def __init__(self, key: str | None) -> None:
         self._key = key
         self._end = bytearray()
         self._is_saved = True
@@ -80,7 +82,7 @@ class _Log:
             self._is_saved = False
 
     def save(self, store: Store) -> None:
-        if not self._is_saved:
+        if self._key and not self._is_saved:
             self._is_saved = True
             try:
                 store.write(self._key, bytes(self._end))

@@ -31,7 +31,7 @@ _KEPT = "The `metrics` output has them all"
 def tracked(context: StepContext, run_name: str, run_id: str) -> Iterator[Callable[[Metrics], None]]:
     """Gives the function to call with each optimiser step's row. Equal `run_id`s show as one run."""
     tracking = context.description.compute.tracking
-    names = [name for name in _TRACKERS if getattr(tracking, name)]
+    names = [name for name in _TRACKERS if getattr(tracking, name) and context.ranks.leads]
     if not names:
         yield lambda _: None
         return

@@ -4,27 +4,30 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.grpo import GRPOSettings
 from mathmill_workloads.grading import Grader
-from mathmill_workloads.models.device import place
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.problems import Prompter
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.solving import Solver
+from mathmill_workloads.training.group import join
 from mathmill_workloads.training.grpo_loss import grpo_loss
-from mathmill_workloads.training.loop import Batch, Trainer
-from mathmill_workloads.training.rounds import TIMINGS, Rollout, Rounds, by_example
+from mathmill_workloads.training.learner import Learner
+from mathmill_workloads.training.loop import Trainer
+from mathmill_workloads.training.method import Batch
+from mathmill_workloads.training.rounds import TIMINGS, Rollout, Rounds, by_example, tokens_in
 from mathmill_workloads.training.spread import SpreadWatch
 
 
 def run(context: StepContext) -> Metrics:
     settings = context.settings(GRPOSettings)
-    placement = place(context, settings.precision)
+    placement = join(context, settings.precision)
     context.report_activity("loading the model")
     start = ModelFolder(context.input("policy"))
     prompter = Prompter(start, settings.prompt, settings.sampling.max_tokens)
@@ -33,16 +36,18 @@ def run(context: StepContext) -> Metrics:
     steps = settings.steps or one_pass
     if settings.optimizer.warmup_steps > steps:
         raise InputError(f"spec.optimizer.warmupSteps is more than the run's {steps} steps")
-    policy = start.load(placement, prompter.longest)
-    reference = None
+    learner = Learner(context, start.load_to_train(placement, prompter.longest), settings.optimizer)
+    # Rounded just as the policy's weights are, so that equal ones give a KL of exactly 0.
+    weights = placement.dtype if placement.is_shared else torch.float32
+    sampled, reference = learner.model, None
+    if learner.updater.divides_weights:  # Ranks sample at their own pace, so each needs a whole model.
+        sampled = start.load(placement, prompter.longest, weights)
     if settings.kl_coefficient:
-        reference = ModelFolder(context.input("reference")).load(placement, prompter.longest)
+        reference = ModelFolder(context.input("reference")).load(placement, prompter.longest, weights)
     with Grader() as grader:
-        solver = Solver(context, policy, prompter, grader, settings.reward.rule.answer_format)
-        method = GRPO(policy, Rounds(context, settings, problems, solver, reference), start.digest)
-        headline = Trainer(context, policy, method, settings.optimizer).train(steps)
-    start.save(policy, context.output("model"))
-    return headline
+        solver = Solver(context, sampled, prompter, grader, settings.reward.rule.answer_format)
+        method = GRPO(Rounds(learner, settings, problems, solver, reference))
+        return Trainer(learner, method, start).train(steps)
 
 
 class GRPO:
@@ -50,51 +55,50 @@ class GRPO:
 
     journals: Sequence[str] = ("rollouts",)
 
-    def __init__(self, policy: LanguageModel, rounds: Rounds, start_digest: str) -> None:
-        self._policy = policy
+    def __init__(self, rounds: Rounds) -> None:
+        self._policy, context = rounds.learner.model, rounds.learner.context
+        self._ranks = context.ranks
         self._rounds = rounds
         self._settings = rounds.settings
-        self._start_digest = start_digest
-        self._watch = SpreadWatch(rounds.context, rounds.settings.reward.rule.answer_format)
+        self._watch = SpreadWatch(context, rounds.settings.reward.rule.answer_format)
         self._round: Batch[Rollout] = Batch([])
         self._questions_used = self._updates_left = 0
 
     def batch(self, step: int) -> Batch[Rollout]:
         if self._updates_left:
-            return Batch(self._round.examples, self._round.metrics | dict.fromkeys(TIMINGS, 0.0))
+            return replace(self._round, metrics=self._round.metrics | dict.fromkeys(TIMINGS, 0.0), rows={})
         self._round = self._rounds.sample(step, self._questions_used)
         return self._round
 
     def loss(self, part: Sequence[Rollout], whole: Batch[Rollout]) -> dict[str, Tensor]:
-        return rollout_loss(self._policy, self._settings, part, len(whole.examples))
+        return rollout_loss(self._policy, self._settings, part, whole.size)
 
-    def after_step(self, metrics: Metrics) -> Metrics:
+    def after_step(self, row: Metrics) -> Metrics:
         if not self._updates_left:
             self._questions_used += self._settings.questions_per_step
             self._updates_left = self._settings.updates_per_round
         self._updates_left -= 1
-        self._watch.observe(metrics)
-        return {name: metrics[name] for name in ("reward", "kl", "length")}
+        self._watch.observe(row)
+        return {name: row[name] for name in ("reward", "kl", "length")}
 
     def state(self) -> Json:
         unfinished = self._round if self._updates_left else Batch([])
         return {
-            "start": self._start_digest,
             "questionsUsed": self._questions_used,
             "updatesLeft": self._updates_left,
-            "rollouts": [vars(rollout) for rollout in unfinished.examples],
+            "rollouts": [vars(rollout) for own in self._ranks.gather(unfinished.examples) for rollout in own],
             "metrics": unfinished.metrics,
         }
 
     def restore(self, state: Json) -> None:
-        if state["start"] != self._start_digest:
-            raise InputError("spec.model must be the model that the run in spec.resumeFrom started from")
         self._questions_used, self._updates_left = state["questionsUsed"], state["updatesLeft"]
         rollouts = (Rollout(**fields) for fields in state["rollouts"])
         examples = [
             replace(one, prompt=tuple(one.prompt), completion=tuple(one.completion)) for one in rollouts
         ]
-        self._round = Batch(examples, state["metrics"])
+        self._round = Batch(
+            self._ranks.share(examples), len(examples), tokens_in(examples) | state["metrics"]
+        )
 
 
 def rollout_loss(

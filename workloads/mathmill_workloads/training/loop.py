@@ -1,146 +1,129 @@
-"""The one training loop. A method says where batches come from and what their loss is; the rest is here."""
+"""The one training loop."""
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from pathlib import Path
-from typing import Generic, Protocol
+from typing import Generic
 
 import torch
-from torch import Tensor
 
-from mathmill.api.base import Json, Metrics
+from mathmill.api.base import Metrics
 from mathmill.api.errors import InputError, MathmillError
-from mathmill.api.training import Optimizer
-from mathmill_workloads.models.language_model import ExampleT, LanguageModel
-from mathmill_workloads.runtime.checkpoints import Checkpoints
-from mathmill_workloads.runtime.context import StepContext, log
+from mathmill.api.status import Progress
+from mathmill_workloads.models.folder import ModelFolder
+from mathmill_workloads.models.language_model import ExampleT
+from mathmill_workloads.runtime.checkpoints import Checkpoints, State
+from mathmill_workloads.runtime.context import log
+from mathmill_workloads.runtime.journals import rows_in
+from mathmill_workloads.tracking import tracked
 from mathmill_workloads.training import state
+from mathmill_workloads.training.group import measure_link
+from mathmill_workloads.training.learner import Learner
+from mathmill_workloads.training.method import Batch, Method
+from mathmill_workloads.training.schedule import learning_rate
 
 
-@dataclass
-class Batch(Generic[ExampleT]):
-    examples: list[ExampleT]
-    metrics: Metrics = field(default_factory=dict)
-    rows: dict[str, list[Json]] = field(default_factory=dict)
-    """What to add to each of the method's journals."""
-
-
-class Method(Protocol[ExampleT]):
-    journals: Sequence[str]
-
-    def batch(self, step: int) -> Batch[ExampleT]:
-        """The batch that follows `step` finished steps."""
-
-    def loss(self, part: Sequence[ExampleT], whole: Batch[ExampleT]) -> dict[str, Tensor]:
-        """A micro-batch's share of `loss`, and of any other figure. The shares add up to the batch's."""
-
-    def after_step(self, metrics: Metrics) -> Metrics:
-        """Hears a finished step's figures, and picks the few to show."""
-
-    def state(self) -> Json:
-        """What the method needs to go on after the last finished step."""
-
-    def restore(self, state: Json) -> None: ...
-
-
-class Trainer(Generic[ExampleT]):
-    def __init__(
-        self, context: StepContext, model: LanguageModel, method: Method[ExampleT], settings: Optimizer
-    ):
-        self._context = context
-        self._model = model
-        self._method = method
-        self._settings = settings
-        self._parameters = list(model.network.parameters())
-        groups: list[Json] = [
-            {
-                "params": [one for one in self._parameters if one.ndim > 1],
-                "weight_decay": settings.weight_decay,
-            },
-            {"params": [one for one in self._parameters if one.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._optimizer = torch.optim.AdamW(groups, betas=(settings.beta1, settings.beta2), fused=True)
+class Trainer(State, Generic[ExampleT]):
+    def __init__(self, learner: Learner, method: Method[ExampleT], start: ModelFolder) -> None:
+        self._context, self._learner, self._method, self._start = learner.context, learner, method, start
+        self._checkpoints = Checkpoints(self._context, ["metrics", *method.journals], self)
         self._step = 0
+        self._run_id = self._context.description.fingerprint
 
-    def train(self, steps: int) -> Metrics:
-        """Trains until `steps` steps are done, from wherever this step or its `resumeFrom` stopped."""
-        context = self._context
-        checkpoints = Checkpoints(context, ["metrics", *self._method.journals], self._save)
-        if not checkpoints.restore(self._restore):
-            for earlier in context.inputs("checkpoint"):
-                self._restore(earlier.folder)
-                if self._step >= steps:
-                    raise InputError(
-                        f"spec.steps must be more than the {self._step} that {earlier.label} took"
-                    )
-        context.report_progress(self._step, steps)
-        with checkpoints.saving_on_stop():
-            while self._step < steps:
+    def train(self, steps: int, until: int | None = None) -> Metrics:
+        """Goes on from wherever the run stopped, to its end or to `until`, and writes the outputs."""
+        context, checkpoints = self._context, self._checkpoints
+        link = measure_link(context, self._learner.model.placement)
+        self._resume(steps)
+        context.report_progress(self._step, steps, link)
+        with (
+            tracked(context, context.description.owner or self._run_id, self._run_id) as track,
+            checkpoints.saving_on_stop(),
+        ):
+            while self._step < (until or steps):
                 began = time.perf_counter()
                 batch = self._method.batch(self._step)
-                figures = self._train_step(batch) | batch.metrics
+                figures = batch.metrics | self._update(batch, steps)
                 self._step += 1
                 row = {"step": self._step, "seconds": time.perf_counter() - began} | figures
-                for journal, rows in ({"metrics": [row]} | batch.rows).items():
-                    checkpoints.append(journal, rows)
                 headline = self._method.after_step(row)
-                log.info(
-                    "step %d/%d  %s",
-                    self._step,
-                    steps,
-                    "  ".join(f"{k} {v:.4g}" for k, v in headline.items()),
+                self._require_finite(row, self._step, steps)
+                for journal, rows in ({"metrics": [row]} | batch.rows).items():
+                    checkpoints.journals.append(journal, rows)
+                checkpoints.position = self._step
+                track(row)
+                brief = "  ".join(
+                    f"{name} {value:.4g}" for name, value in headline.items() if "/" not in name
                 )
-                context.report_progress(self._step, steps, headline)
-                checkpoints.advance(self._step, steps)
+                log.info("step %d/%d  %s", self._step, steps, brief)
+                context.report_progress(self._step, steps, headline | link)
         context.report_activity("saving the model")
-        self._save(context.output("checkpoint"))
+        checkpoints.store_as_output("checkpoint")
+        weights = self._learner.final_weights()
+        if context.ranks.leads:
+            self._start.save(self._learner.model, context.output("model"), weights)
         return context.metrics
 
-    def _train_step(self, batch: Batch[ExampleT]) -> Metrics:
-        began = time.perf_counter()
-        figures = self._forward_backward(batch)
-        norm = torch.nn.utils.clip_grad_norm_(self._parameters, self._settings.max_gradient_norm).item()
-        if not math.isfinite(norm + figures["loss"]):
-            raise MathmillError(
-                f"at step {self._step + 1} the loss is {figures['loss']:g}, with a gradient of {norm:g}. "
-                "Lower spec.optimizer.learningRate"
-            )
-        rate = self._settings.learning_rate * min(1, (self._step + 1) / max(1, self._settings.warmup_steps))
-        for group in self._optimizer.param_groups:
-            group["lr"] = rate
-        self._optimizer.step()
-        self._optimizer.zero_grad()
-        return {
-            "tokens": sum(len(example.completion) for example in batch.examples),
-            **figures,
-            "gradientNorm": norm,
-            "learningRate": rate,
-            "updateSeconds": time.perf_counter() - began,
-        } | ({} if self._model.placement.on_cpu else {"peakGpuBytes": torch.cuda.max_memory_allocated()})
+    def write(self, folder: Path) -> None:
+        method = self._method.state() | {"start": self._start.digest}
+        position = {"step": self._step, "run": self._run_id, "method": method}
+        state.save(folder, self._learner.updater, self._context.ranks, position)
 
-    def _forward_backward(self, batch: Batch[ExampleT]) -> Metrics:
-        totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self._model.device))
-        parts = self._model.micro_batches(
-            batch.examples, self._context.description.compute.micro_batch_tokens
-        )
-        for number, part in enumerate(parts, 1):
-            self._context.raise_if_stopping()
-            self._context.report_activity(f"updating {number}/{len(parts)}")
-            shares = self._method.loss(part, batch)
-            shares["loss"].backward()
-            for name, share in shares.items():
-                totals[name] += share.detach()
-        return {name: total.item() for name, total in totals.items()}
+    def needed(self, folder: Path) -> Collection[str]:
+        if state.read_position(folder)["method"]["start"] != self._start.digest:
+            raise InputError("spec.model must be the model that the run in spec.resumeFrom started from")
+        return state.needed_files(folder, self._learner.updater)
 
-    def _save(self, folder: Path) -> None:
-        position = {"step": self._step, "method": self._method.state()}
-        state.save(folder, self._model.network, self._optimizer, position)
-
-    def _restore(self, folder: Path) -> None:
+    def read(self, folder: Path) -> None:
         position = state.read_position(folder)
         self._method.restore(position["method"])
-        state.restore(folder, self._model.network, self._optimizer)
-        self._step = position["step"]
+        self._step, self._run_id = position["step"], position.get("run", self._run_id)
+        state.restore(folder, self._learner.updater, self._step)
+
+    def _resume(self, steps: int) -> None:
+        context, checkpoints = self._context, self._checkpoints
+        if checkpoints.restore():
+            return
+        for earlier in context.given("checkpoint"):
+            checkpoints.read_input(earlier.artifact)
+            checkpoints.start_at(self._step)
+            if self._step >= steps:
+                length = "the run's steps" if "stages" in context.description.settings else "spec.steps"
+                raise InputError(f"{length} must be more than the {self._step} that {earlier.label} took")
+        # The stretch before hands on its metrics. A branch is a run of its own.
+        for before in context.inputs("metrics"):
+            checkpoints.journals.append("metrics", rows_in(before.folder / "metrics.jsonl"))
+        if not context.given("metrics"):
+            self._run_id = context.description.fingerprint
+
+    def _update(self, batch: Batch[ExampleT], steps: int) -> Metrics:
+        began, learner = time.perf_counter(), self._learner
+        figures = learner.sum_over(batch.examples, lambda part: self._method.loss(part, batch), "updating")
+        self._require_finite(batch.metrics | figures, self._step + 1, steps)
+        # Only now are the weights known to be good.
+        self._checkpoints.save_if_due()
+        rate = learning_rate(learner.settings, self._step, steps)
+        figures |= {"gradientNorm": learner.updater.step(rate), "learningRate": rate}
+        self._require_finite(figures, self._step + 1, steps)
+        figures["updateSeconds"] = time.perf_counter() - began
+        on_cpu = learner.model.placement.on_cpu
+        return figures | ({} if on_cpu else {"peakGpuBytes": torch.cuda.max_memory_allocated()})
+
+    def _require_finite(self, figures: Metrics, step: int, steps: int) -> None:
+        broken = [f"{name} is {value:g}" for name, value in figures.items() if not math.isfinite(value)]
+        if not broken:
+            return
+        message = f"at step {step}, {broken[0]}"
+        if self._step == 0:
+            raise MathmillError(f"{message}, before any update. Check the weights of {self._start.label}")
+        rate = learning_rate(self._learner.settings, self._step - 1, steps)
+        message += f", after an update at a rate of {rate:g}. Lower spec.optimizer.learningRate"
+        if saved := self._checkpoints.latest():
+            self._context.rescued["checkpoint"] = saved.artifact
+            self._context.progress = Progress(step=saved.position, total=steps)
+            message += (
+                f". To go on from step {saved.position}, name this run in spec.resumeFrom, "
+                f"with `digest: {saved.artifact.digest}`"
+            )
+        raise MathmillError(message)

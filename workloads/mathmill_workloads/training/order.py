@@ -9,9 +9,9 @@ from mathmill_workloads.models.prefix_tree import Indices
 
 def shuffled_index(position: int, size: int, seed: int) -> int:
     """Each pass holds every index once, in an order of its own."""
-    return int(_permutation(size, seed, position // size)[position % size])
+    return int(permutation(size, seed, position // size)[position % size])
 
 
 @lru_cache(maxsize=2)
-def _permutation(size: int, seed: int, epoch: int) -> Indices:
+def permutation(size: int, seed: int, epoch: int) -> Indices:
     return np.random.default_rng([seed, epoch]).permutation(size)

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from statistics import fmean
 
 import torch
@@ -13,11 +14,11 @@ from mathmill.api.base import Metrics
 from mathmill.api.kinds.grpo import GRPOSettings
 from mathmill_workloads.models.language_model import Example, LanguageModel
 from mathmill_workloads.problems import Problem
-from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import derive_seeds
 from mathmill_workloads.solving import Solution, Solver
 from mathmill_workloads.training.grpo_loss import outcome_advantages
-from mathmill_workloads.training.loop import Batch
+from mathmill_workloads.training.learner import Learner
+from mathmill_workloads.training.method import Batch
 from mathmill_workloads.training.order import shuffled_index
 
 TIMINGS = ("samplingSeconds", "gradingSeconds", "referenceSeconds")
@@ -33,18 +34,27 @@ class Rollout(Example):
 
 @dataclass
 class Rounds:
-    context: StepContext
+    learner: Learner
     settings: GRPOSettings
     problems: list[Problem]
     solver: Solver
     reference: LanguageModel | None
 
     def sample(self, step: int, questions_used: int) -> Batch[Rollout]:
-        settings, seed = self.settings, self.context.description.seed
+        context = self.learner.context
+        settings, seed = self.settings, context.description.seed
         positions = range(questions_used, questions_used + settings.questions_per_step)
         problems = [self.problems[shuffled_index(at, len(self.problems), seed)] for at in positions]
         seeds = [derive_seeds(settings.group_size, seed, at) for at in positions]
-        groups = self.solver.solve(problems, seeds, settings.sampling.temperature)
+        if self.solver.model is not self.learner.model:
+            self.learner.copy_weights_to(self.solver.model)
+        solutions = [
+            one for own in context.together(lambda: self._solve_share(problems, seeds)) for one in own
+        ]
+        self.solver.warn_of_errors(solution.verdict for solution in solutions)
+        groups = [
+            solutions[at : at + settings.group_size] for at in range(0, len(solutions), settings.group_size)
+        ]
 
         rollouts, rows = [], []
         for problem, group in zip(problems, groups, strict=True):
@@ -59,21 +69,33 @@ class Rounds:
             )
 
         began = time.perf_counter()
-        self._add_reference_log_probs(rollouts)
+        own = context.ranks.share(rollouts)
+        context.together(lambda: self._add_reference_log_probs(own))
         seconds = self.solver.sampling_seconds, self.solver.grading_seconds, time.perf_counter() - began
-        return Batch(
-            rollouts, self._figures(groups) | dict(zip(TIMINGS, seconds, strict=True)), {"rollouts": rows}
+        figures = tokens_in(rollouts) | self._figures(groups) | dict(zip(TIMINGS, seconds, strict=True))
+        return Batch(own, len(rollouts), figures, {"rollouts": rows})
+
+    def _solve_share(self, problems: list[Problem], seeds: list[list[int]]) -> list[Solution]:
+        """Outputs are shared out, and not questions, so that there may be more ranks than questions."""
+        orders = self.learner.context.ranks.share(
+            [(at, one) for at, group in enumerate(seeds) for one in group]
         )
+        own = {at: [seed for _, seed in group] for at, group in groupby(orders, itemgetter(0))}
+        if not own:
+            return []
+        temperature = self.settings.sampling.temperature
+        groups = self.solver.solve([problems[at] for at in own], list(own.values()), temperature)
+        return [solution for group in groups for solution in group]
 
     @torch.no_grad()
-    def _add_reference_log_probs(self, rollouts: list[Rollout]) -> None:
+    def _add_reference_log_probs(self, rollouts: Sequence[Rollout]) -> None:
         if self.reference is None:
             return
         # Cut just as the update will be, so that equal weights give a KL of exactly 0, not rounding noise.
-        parts = self.reference.micro_batches(rollouts, self.context.description.compute.micro_batch_tokens)
+        context, parts = self.learner.context, self.learner.micro_batches(rollouts)
         for number, part in enumerate(parts, 1):
-            self.context.raise_if_stopping()
-            self.context.report_activity(f"scoring with the reference {number}/{len(parts)}")
+            context.raise_if_stopping()
+            context.report_activity(f"scoring with the reference {number}/{len(parts)}")
             log_probs = self.reference.log_probs(part, self.settings.sampling.temperature)
             for rollout, own in zip(part, by_example(log_probs, part), strict=True):
                 rollout.reference_log_probs = own
@@ -90,6 +112,10 @@ class Rounds:
             "noAnswerRate": fmean(solution.verdict.extracted is None for solution in solutions),
             "graderErrors": sum(solution.verdict.error is not None for solution in solutions),
         }
+
+
+def tokens_in(rollouts: Sequence[Rollout]) -> Metrics:
+    return {"tokens": sum(len(rollout.completion) for rollout in rollouts)}
 
 
 def by_example(log_probs: Tensor, examples: Sequence[Example]) -> list[list[float]]:

@@ -19,3 +19,9 @@ def specs() -> dict[str, type[Spec]]:
         for member in vars(module).values()
         if isinstance(member, type) and issubclass(member, Spec) and "kind" in vars(member)
     }
+
+
+def makers(output: str, for_kind: str) -> list[str]:
+    """The kinds whose output of this name a kind can use. Only its own checkpoints are of use to it."""
+    kinds = [for_kind] if output == "checkpoint" else specs()
+    return [kind for kind in kinds if output in specs()[kind].outputs]

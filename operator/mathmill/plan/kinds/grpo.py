@@ -1,8 +1,9 @@
 from mathmill.api.kinds.grpo import GRPOSettings, GRPOSpec
 from mathmill.plan.planning import Planning
-from mathmill.plan.steps import Product, StepType
+from mathmill.plan.steps import Product
+from mathmill.plan.training import training_step
 
-TRAIN = StepType("grpo", "mathmill_workloads.training.grpo:run", GRPOSpec.outputs, runs_model=True)
+TRAIN = training_step("grpo", GRPOSpec.outputs)
 
 
 def plan(spec: GRPOSpec, planning: Planning) -> dict[str, Product]:

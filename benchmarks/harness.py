@@ -1,0 +1,77 @@
+"""What the training benchmarks share: running a side, and reading its time and memory."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+HERE = Path(__file__).parent
+DATA = Path(os.environ.get("MATHMILL_DATA", HERE.parents[1] / "shared" / "data")).resolve()
+
+
+@dataclass(frozen=True)
+class Measure:
+    tokens: int
+    step_seconds: float
+    whole_seconds: float
+    peak_bytes: int
+
+    @property
+    def rate(self) -> float:
+        return self.tokens / self.step_seconds
+
+
+def watch(*command: object) -> tuple[float, int]:
+    """Runs a command. Returns its seconds, and the peak resident memory of all its processes together."""
+    began = time.perf_counter()
+    with tempfile.TemporaryFile() as log:
+        process = psutil.Popen([sys.executable, *map(str, command)], stdout=log, stderr=log)
+        peak = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            try:
+                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children())))
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.25)
+        if ended[1]:
+            log.seek(0)
+            sys.exit(log.read().decode())
+    # The kernel's own mark catches what falls between samples.
+    return time.perf_counter() - began, max(peak, ended[2].ru_maxrss * 1024)
+
+
+def measure(rows_file: Path, seconds: float, peak: int) -> Measure:
+    rows = [json.loads(line) for line in rows_file.read_text().splitlines()]
+    tokens, step_seconds = (sum(row[name] for row in rows) for name in ("tokens", "seconds"))
+    return Measure(tokens, step_seconds, seconds, rows[-1].get("peakGpuBytes", peak))
+
+
+def mathmill(*arguments: object) -> tuple[float, int]:
+    return watch("-m", "mathmill.cli", *arguments)
+
+
+def write(file: Path, *resources: tuple[str, dict[str, Any]]) -> Path:
+    """Manifests of resources that are all named `it`."""
+    envelope = {"apiVersion": "mathmill.dev/v1alpha1", "metadata": {"name": "it"}}
+    documents = (
+        json.dumps(envelope | {"kind": kind, "spec": spec}, ensure_ascii=False) for kind, spec in resources
+    )
+    file.write_text("\n---\n".join(documents))
+    return file
+
+
+def matmul_rate(precision: str) -> float:
+    """Measured in another process, so that this one holds no memory and no GPU while the sides run."""
+    rates = json.loads(subprocess.check_output([sys.executable, HERE / "matmul_rate.py", precision]))
+    print(
+        "Matrix multiplication, GFLOP/s:",
+        ", ".join(f"{name} {rate / 1e9:,.0f}" for name, rate in rates.items()),
+    )
+    return float(max(rates.values()))

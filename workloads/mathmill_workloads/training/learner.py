@@ -1,0 +1,77 @@
+"""A model under training: its passes over a batch, in micro-batches and on every rank."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from mathmill.api.base import Metrics
+from mathmill.api.training import Optimizer
+from mathmill_workloads.models.language_model import ExampleT, LanguageModel
+from mathmill_workloads.models.recomputation import recompute_layers
+from mathmill_workloads.runtime.context import StepContext
+from mathmill_workloads.training.updater import Shares, Updater
+
+
+class Learner:
+    def __init__(self, context: StepContext, model: LanguageModel, settings: Optimizer) -> None:
+        self.context, self.model, self.settings = context, model, settings
+        compute = context.description.compute
+        if compute.activation_checkpointing:
+            recompute_layers(model.network)
+        if context.ranks.is_launched:
+            from mathmill_workloads.training.zero import ZeroUpdater  # DeepSpeed takes seconds to load.
+
+            self.updater: Updater = ZeroUpdater(model, settings, compute, context.ranks)
+        else:
+            self.updater = Updater(model, settings)
+
+    def micro_batches(self, examples: Sequence[ExampleT]) -> list[list[ExampleT]]:
+        # Ranks that fetch weights from each other must keep in step; the plain path makes a pass each.
+        one_each = self.updater.divides_weights and not self.model.is_fast
+        budget = 1 if one_each else self.context.description.compute.micro_batch_tokens
+        return self.model.micro_batches(examples, budget) if examples else []
+
+    def sum_over(
+        self, examples: Sequence[ExampleT], score: Callable[[Sequence[ExampleT]], Shares], activity: str
+    ) -> Metrics:
+        """Each figure's sum over all ranks. With gradients on, it adds those of `loss`, and may stop."""
+        context, parts = self.context, self.micro_batches(examples)
+        passes = max(context.ranks.gather(len(parts)))
+        totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.model.device))
+        for number in range(passes):
+            if torch.is_grad_enabled():
+                context.together(context.raise_if_stopping)
+            context.report_activity(f"{activity} {number + 1}/{passes}")
+            work = partial(score, parts[number]) if number < len(parts) else self._keep_pace
+            for name, share in self.updater.run(work).items():
+                totals[name] += share.detach()
+        sums = Counter[str]()
+        for own in context.ranks.gather({name: total.item() for name, total in totals.items()}):
+            sums.update(own)
+        return dict(sums)
+
+    @torch.no_grad()
+    def copy_weights_to(self, other: LanguageModel) -> None:
+        targets = dict(other.network.named_parameters())
+        for name, weights in self.updater.whole_weights():
+            targets[name].copy_(weights)
+
+    def final_weights(self) -> dict[str, Tensor] | None:
+        """What the first rank saves in place of the network's own, where those are rounded or divided."""
+        if not self.context.ranks.is_launched:
+            return None
+        leads, network = self.context.ranks.leads, self.model.network
+        whole = {name: weights.cpu() for name, weights in self.updater.whole_weights() if leads}
+        names = {id(one): name for name, one in self.updater.parameters.items()}
+        # Tied weights have two names, and buffers are not trained.
+        return {
+            key: whole.get(names.get(id(one), ""), one)
+            for key, one in network.state_dict(keep_vars=True).items()
+        }
+
+    def _keep_pace(self) -> Shares:
+        """For a rank with fewer micro-batches than another, whose every pass it must join."""
+        return {"loss": self.model.nothing()}

@@ -1,0 +1,127 @@
+"""Supervised fine-tuning: the loss falls only on the tokens that the model should write."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mathmill.api.base import Json, Metrics
+from mathmill.api.errors import InputError
+from mathmill.api.kinds.sft import STEPS, SFTStepSettings
+from mathmill_workloads.models.folder import ModelFolder
+from mathmill_workloads.models.language_model import Example, LanguageModel
+from mathmill_workloads.runtime.context import StepContext
+from mathmill_workloads.tokens.chat import add_template
+from mathmill_workloads.tokens.samples import Samples
+from mathmill_workloads.training.group import join
+from mathmill_workloads.training.learner import Learner
+from mathmill_workloads.training.loop import Trainer
+from mathmill_workloads.training.method import Batch
+from mathmill_workloads.training.packing import Packing
+from mathmill_workloads.training.updater import Shares
+
+# Beyond this, a run that states no length has surely been given too little data for the paper's.
+MOST_UNSTATED_EPOCHS = 10
+
+
+@dataclass
+class Sample(Example):
+    trained: Sequence[bool]
+    """For each token of the completion. Later prompts and tool output are not."""
+
+
+def run(context: StepContext) -> Metrics:
+    settings = context.settings(SFTStepSettings)
+    placement = join(context, settings.precision)
+    context.report_activity("loading the model")
+    start = ModelFolder(context.input("model"))
+    samples = SampleSets(context, settings.context_length)
+    start.require_context(longest := int(samples.lengths.max()))
+    packing = Packing(samples.lengths, settings.batch_tokens, context.description.seed, settings.epochs)
+    steps = packing.count_batches() if settings.epochs else settings.steps or STEPS
+    if settings.optimizer.warmup_steps > steps:
+        raise InputError(f"spec.optimizer.warmupSteps is more than the run's {steps} steps")
+    epochs = steps * settings.batch_tokens / samples.lengths.sum()
+    if not (settings.steps or settings.epochs) and epochs > MOST_UNSTATED_EPOCHS:
+        context.warn("epochs", f"{steps} steps are {epochs:,.0f} passes over the samples. Set spec.epochs")
+    learner = Learner(context, start.load_to_train(placement, longest), settings.optimizer)
+    headline = Trainer(learner, FineTuning(context, learner.model, samples, packing), start).train(
+        steps, settings.until
+    )
+    if context.ranks.leads:
+        add_template(context.input("tokenizer").folder, context.output("model"))
+    return headline
+
+
+class SampleSets:
+    """The samples of all the data sets that fit the context, under one numbering."""
+
+    def __init__(self, context: StepContext, context_length: int) -> None:
+        given = context.inputs("samples")
+        self.digests = [one.digest for one in given]
+        self._sets = [Samples(one.folder) for one in given]
+        self._firsts = np.cumsum([0, *(len(one.lengths) for one in self._sets)])
+        lengths = np.concatenate([one.lengths for one in self._sets]).astype(np.int64)
+        # A sample that was cut short would teach the model not to stop.
+        self._fitting = np.flatnonzero(lengths <= context_length)
+        self.lengths = lengths[self._fitting]
+        self.trained_counts = np.concatenate([one.trained_counts for one in self._sets])[self._fitting]
+        limit = f"longer than spec.contextLength ({context_length})"
+        if len(self.lengths) == 0:
+            raise InputError(f"every sample is {limit}: the shortest has {lengths.min()} tokens")
+        if left_out := len(lengths) - len(self.lengths):
+            context.warn("long", f"{left_out:,} of {len(lengths):,} samples are {limit}, and were left out")
+
+    def __getitem__(self, number: int) -> Sample:
+        index = self._fitting[number]
+        owner = int(self._firsts.searchsorted(index, "right")) - 1
+        tokens, trained = self._sets[owner][int(index - self._firsts[owner])]
+        split = int(trained.argmax())
+        return Sample(
+            tuple(tokens[:split].tolist()), tuple(tokens[split:].tolist()), trained[split:].tolist()
+        )
+
+
+class FineTuning:
+    journals: Sequence[str] = ()
+
+    def __init__(
+        self, context: StepContext, model: LanguageModel, samples: SampleSets, packing: Packing
+    ) -> None:
+        self._ranks, self._model, self._samples, self._packing = context.ranks, model, samples, packing
+        self._samples_used = 0
+
+    def batch(self, step: int) -> Batch[Sample]:
+        samples, chosen = self._samples, self._packing.batch_from(self._samples_used)
+        if len(chosen) == 0:
+            raise InputError("spec.epochs must be more than the run in spec.resumeFrom made")
+        # Dealt by length, so that ranks get like amounts of work.
+        own = chosen[samples.lengths[chosen].argsort(kind="stable")][self._ranks.index :: self._ranks.count]
+        trained = int(samples.trained_counts[chosen].sum())
+        figures: Metrics = {
+            "tokens": int(samples.lengths[chosen].sum()),
+            "trainedTokens": trained,
+            "samples": len(chosen),
+            "epochs": (self._samples_used + len(chosen)) / len(samples.lengths),
+        }
+        return Batch([samples[number] for number in own], trained, figures)
+
+    def loss(self, part: Sequence[Sample], whole: Batch[Sample]) -> Shares:
+        log_probs = self._model.log_probs(part)
+        trained = log_probs.new_tensor([flag for sample in part for flag in sample.trained])
+        return {"loss": -(log_probs * trained).sum() / whole.size}
+
+    def after_step(self, row: Metrics) -> Metrics:
+        self._samples_used += int(row["samples"])
+        return {
+            "loss": row["loss"],
+            "epochs": row["epochs"],
+            "tokensPerSecond": row["tokens"] / row["seconds"],
+        }
+
+    def state(self) -> Json:
+        return {"samples": self._samples.digests, "samplesUsed": self._samples_used}
+
+    def restore(self, state: Json) -> None:
+        # A branch on other data begins at that data's beginning.
+        self._samples_used = state["samplesUsed"] if state["samples"] == self._samples.digests else 0
