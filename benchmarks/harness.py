@@ -22,6 +22,8 @@ class Measure:
     step_seconds: float
     whole_seconds: float
     peak_bytes: int
+    later_rate: float
+    """After the first two steps, in which memory is first touched."""
 
     @property
     def rate(self) -> float:
@@ -50,7 +52,12 @@ def watch(*command: object) -> tuple[float, int]:
 def measure(rows_file: Path, seconds: float, peak: int) -> Measure:
     rows = [json.loads(line) for line in rows_file.read_text().splitlines()]
     tokens, step_seconds = (sum(row[name] for row in rows) for name in ("tokens", "seconds"))
-    return Measure(tokens, step_seconds, seconds, rows[-1].get("peakGpuBytes", peak))
+    later_tokens, later_seconds = (
+        sum(row[name] for row in rows[2:] or rows) for name in ("tokens", "seconds")
+    )
+    return Measure(
+        tokens, step_seconds, seconds, rows[-1].get("peakGpuBytes", peak), later_tokens / later_seconds
+    )
 
 
 def mathmill(*arguments: object) -> tuple[float, int]:

@@ -1,6 +1,7 @@
 """SFT beside TRL's SFTTrainer, and pretraining beside transformers' Trainer: real tokens/s and memory.
 
-Mathmill runs through `mathmill run`. Every side uses a GPU if there is one. Exits with 1 on a miss.
+Mathmill runs through `mathmill run`. Every side uses a GPU if there is one. `later` is the tokens/s after the
+first two steps, and the share of the limit is taken from it. Exits with 1 on a miss.
 """
 
 import argparse
@@ -16,7 +17,8 @@ from harness import DATA, HERE, Measure, mathmill, matmul_rate, measure, watch, 
 IT = {"kind": "Dataset", "name": "it"}
 # The least speed-up over each peer.
 TARGETS = {"padded": 2.0, "packed": 1.0, "Trainer": 1.0}
-CPU_SHARE_OF_RATE = 0.65
+# Of the measured rate of matrix products.
+SHARE_OF_LIMIT = 0.65
 
 
 def work(case: str, options: argparse.Namespace) -> tuple[dict[str, Any], str, dict[str, Any]]:
@@ -76,7 +78,7 @@ def main() -> int:
     parser.add_argument("--model", default="hf://HuggingFaceTB/SmolLM2-135M-Instruct", help="a source.uri")
     parser.add_argument("--random-weights", choices=["135M", "1.5B"], help="a real shape, with no download")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
-    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=4)
     parser.add_argument("--context", type=int, default=1024)
     parser.add_argument("--batch-tokens", type=int, default=4096)
     parser.add_argument("--micro-batch-tokens", type=int)
@@ -90,21 +92,22 @@ def main() -> int:
             options.model, texts = f"{top}/random", DATA / "benchmarks" / "gsm8k_train.jsonl.gz"
             watch(HERE / "random_model.py", options.model, texts, options.random_weights)
         best_rate = matmul_rate(options.precision)
-        print("case      side       tokens  tokens/s  TFLOP/s  of limit  whole s  peak GiB  speed-up")
+        print("case      side       tokens  tokens/s  speed-up  later  speed-up  of limit  whole s  peak GiB")
         for case in options.cases:
             with tempfile.TemporaryDirectory() as folder:
                 measures = run_case(case, options, Path(folder))
                 config = json.loads(Path(folder, "model", "config.json").read_text())
             operations = operations_per_token(config, options.context if case == "pretrain" else 190)
             for side, one in measures.items():
-                speed_up, share = measures["Mathmill"].rate / one.rate, one.rate * operations / best_rate
+                ours, share = measures["Mathmill"], one.later_rate * operations / best_rate
+                speed_up, later_speed_up = ours.rate / one.rate, ours.later_rate / one.later_rate
                 print(
-                    f"{case:9} {side:9} {one.tokens:7} {one.rate:9.1f} {one.rate * operations / 1e12:8.3f} "
-                    f"{share:9.0%} {one.whole_seconds:8.1f} {one.peak_bytes / 2**30:9.2f} {speed_up:8.2f}x",
+                    f"{case:9} {side:9} {one.tokens:7} {one.rate:9.1f} {speed_up:8.2f}x {one.later_rate:6.0f} "
+                    f"{later_speed_up:8.2f}x {share:9.0%} {one.whole_seconds:8.1f} {one.peak_bytes / 2**30:9.2f}",
                     flush=True,
                 )
-                missed |= speed_up < TARGETS.get(side, 0)
-                missed |= (case, side) == ("pretrain", "Mathmill") and share < CPU_SHARE_OF_RATE
+                missed |= min(speed_up, later_speed_up) < TARGETS.get(side, 0)
+                missed |= (case, side) == ("pretrain", "Mathmill") and share < SHARE_OF_LIMIT
     return int(missed)
 
 

@@ -18,15 +18,25 @@ PADDED_ROW_TOKENS, SAMPLE_TOKENS = 256, 190
 
 
 class Meter(TrainerCallback):
-    seconds = 0.0
+    def __init__(self) -> None:
+        self.rows: list[dict[str, float]] = []
 
     def on_step_begin(self, *_: Any, **__: Any) -> None:
-        self.seconds -= time.perf_counter()
+        self.rows.append({"tokens": 0, "seconds": -time.perf_counter()})
+
+    def counting(self, training_step: Any) -> Any:
+        def counted(model: Any, inputs: Any, *others: Any) -> Any:
+            is_real = inputs.get("attention_mask", torch.ones_like(inputs["input_ids"]))
+            self.rows[-1]["tokens"] += int(is_real.sum())
+            return training_step(model, inputs, *others)
+
+        return counted
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
         if torch.cuda.is_available():
             torch.cuda.synchronize()
-        self.seconds += time.perf_counter()
+            self.rows[-1]["peakGpuBytes"] = torch.cuda.max_memory_allocated()
+        self.rows[-1]["seconds"] += time.perf_counter()
 
 
 def pretrainer(
@@ -92,11 +102,10 @@ def main(folder: Path, peer: str, micro_tokens: int) -> None:
     else:
         trainer = tuner(folder, model, spec, micro_tokens, shared, packs=peer == "packed")
     trainer.add_callback(meter := Meter())
+    trainer.training_step = meter.counting(trainer.training_step)
     trainer.train()
     trainer.save_model()
-    row = {"tokens": sum(len(row["input_ids"]) for row in trainer.train_dataset), "seconds": meter.seconds}
-    row |= {"peakGpuBytes": torch.cuda.max_memory_allocated()} if torch.cuda.is_available() else {}
-    (folder / "peer.jsonl").write_text(json.dumps(row) + "\n")
+    (folder / "peer.jsonl").write_text("".join(json.dumps(row) + "\n" for row in meter.rows))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ WORKLOAD_ENVIRONMENT = {
     # glibc would hand each large tensor's memory back, and fault it in again for the next.
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
+    # Huge pages, for fewer faults still.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
 

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mathmill_workloads.models import head
+from mathmill_workloads.models import causal_cpu, head
 from mathmill_workloads.models.architectures import FAST_ARCHITECTURES
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.language_model import Example
@@ -80,9 +80,23 @@ def test_scores_and_samples_match_transformers(architecture, settings, is_fast):
 @pytest.mark.parametrize("architecture", ["llama", "phi"])
 def test_many_blocks_of_attention_and_of_the_vocabulary(monkeypatch, architecture):
     monkeypatch.setattr(head, "CPU_LOGITS", 1)
+    monkeypatch.setattr(head, "KEPT_CPU_LOGITS", 150_000)  # The first block, and not the last.
     settings = {"attention_bias": True, "tie_word_embeddings": True, "vocab_size": 200}
     model, plain = tiny.model(architecture, **settings), tiny.network(architecture, **settings)
     assert_same_scores_and_gradients(model, plain, examples(longest=200, vocabulary=150))
+
+
+def sequences(length):
+    chance = random.Random(length)
+    return [Example((2,), tuple(chance.choices(range(tiny.VOCABULARY), k=length))) for _ in range(3)]
+
+
+@pytest.mark.parametrize("architecture", sorted(FAST_ARCHITECTURES))
+def test_pretrainings_sequences_match_transformers(monkeypatch, architecture):
+    monkeypatch.setattr(causal_cpu, "BLOCK_TOKENS", 16)
+    settings = SETTINGS.get(architecture, {})
+    model, plain = tiny.model(architecture, **settings), tiny.network(architecture, **settings)
+    assert_same_scores_and_gradients(model, plain, sequences(41), temperature=1)
 
 
 def test_packed_examples_cannot_see_each_other():
@@ -93,9 +107,10 @@ def test_packed_examples_cannot_see_each_other():
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_bf16_follows_fp32(device):
+@pytest.mark.parametrize("batch", [examples(), sequences(41)], ids=["tree", "block"])
+def test_bf16_follows_fp32(device, batch):
     model, plain = tiny.model(placement=Placement(torch.device(device), torch.bfloat16)), tiny.network()
-    ours, expected = model.log_probs(examples()), torch.cat(tiny.padded_log_probs(plain, examples()))
+    ours, expected = model.log_probs(batch), torch.cat(tiny.padded_log_probs(plain, batch))
     assert ours.dtype == torch.float32
     assert 0 < (ours.cpu() - expected).abs().mean() < 0.05
     ours.mean().backward()

@@ -1,48 +1,101 @@
 """Log-probs of chosen tokens, without ever holding a whole row of logits."""
 
-import numpy as np
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from mathmill_workloads.models import onednn
 from mathmill_workloads.models.prefix_tree import Indices
 
 # The logits in one block: what a CPU's cache holds, or enough to keep a GPU busy.
 CPU_LOGITS, GPU_LOGITS = 1 << 20, 1 << 27
+# So many are kept for the backward pass. The rest are computed again.
+KEPT_CPU_LOGITS, KEPT_GPU_LOGITS = 1 << 26, 1 << 30
 _ALIGNMENT = 64
+
+Product = Callable[..., Tensor]
+
+
+class _ChosenLogProbs(torch.autograd.Function):
+    """In blocks of the vocabulary, not of rows, so that each part of the head's gradient is written once."""
+
+    @staticmethod
+    def forward(
+        context: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        rows: Tensor,
+        tokens: Tensor,
+        temperature: float,
+        product: Product,
+    ) -> Tensor:
+        size, room = (CPU_LOGITS, KEPT_CPU_LOGITS) if states.is_cpu else (GPU_LOGITS, KEPT_GPU_LOGITS)
+        width = size // len(states) // _ALIGNMENT * _ALIGNMENT or _ALIGNMENT
+        context.blocks = [slice(start, start + width) for start in range(0, len(weight), width)]
+        context.temperature, context.product = temperature, product
+        chosen, peaks, sums = states.new_zeros(len(rows), dtype=torch.float32), [], []
+        context.kept = []
+        for block in context.blocks:
+            logits = _logits(context, states, weight, bias, block)
+            columns, is_inside = _within(block, tokens, logits)
+            chosen = torch.where(is_inside, logits[rows, columns], chosen)
+            peaks.append(logits.amax(1, keepdim=True))
+            sums.append((powers := logits.sub_(peaks[-1]).exp_()).sum(1, keepdim=True))
+            if (room := room - powers.numel()) >= 0 and states.requires_grad:
+                context.kept.append(powers)
+        context.peaks = torch.stack(peaks)
+        normaliser = (context.peaks + torch.stack(sums).log()).logsumexp(0)
+        context.save_for_backward(states, weight, bias, rows, tokens, normaliser)
+        return chosen - normaliser[rows, 0]
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        """d log p[token] / d logits = (one_hot(token) − p) / temperature"""
+        states, weight, bias, rows, tokens, normaliser = context.saved_tensors
+        gradient, product = gradient / context.temperature, context.product
+        of_rows = torch.zeros_like(normaliser).index_add_(0, rows, gradient[:, None])
+        to_states, to_weight = torch.zeros_like(states, dtype=torch.float32), torch.empty_like(weight)
+        to_bias, columns_first = None if bias is None else torch.empty_like(bias), states.t().contiguous()
+        for block, peak in zip(context.blocks, context.peaks, strict=True):
+            if context.kept:
+                powers = context.kept.pop(0)
+            else:
+                powers = _logits(context, states, weight, bias, block).sub_(peak).exp_()
+            columns, is_inside = _within(block, tokens, powers)
+            to_logits = powers.mul_(-of_rows * (peak - normaliser).exp())
+            to_logits.index_put_((rows, columns), gradient * is_inside, accumulate=True)
+            to_logits = to_logits.to(states.dtype)
+            to_states += product(to_logits, weight[block].t())
+            to_weight[block] = product(columns_first, to_logits.t()).t()
+            if to_bias is not None:
+                to_bias[block] = to_logits.sum(0)
+        return to_states.to(states.dtype), to_weight, to_bias, None, None, None, None
+
+
+_chosen_log_probs: Callable[..., Tensor] = _ChosenLogProbs.apply
 
 
 def chosen_log_probs(
     head: nn.Linear, states: Tensor, rows: Indices, tokens: Indices, temperature: float
 ) -> Tensor:
-    """log softmax(head(states) / temperature)[rows, tokens], a block of the vocabulary at a time.
+    """log softmax(head(states) / temperature)[rows, tokens], in fp32."""
+    device = states.device
+    dtype = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else states.dtype
+    factors = (None if one is None else one.to(dtype) for one in (states, head.weight, head.bias))
+    places = (torch.from_numpy(one).to(device) for one in (rows, tokens))
+    product = onednn.product if isinstance(head, onednn.OneDnnLinear) else nn.functional.linear
+    return _chosen_log_probs(*factors, *places, temperature, product)
 
-    Blocks of the vocabulary, not of rows, so that each part of the head's gradient is written once.
-    """
-    width = (CPU_LOGITS if states.is_cpu else GPU_LOGITS) // len(
-        states
-    ) // _ALIGNMENT * _ALIGNMENT or _ALIGNMENT
-    linear = onednn.linear if isinstance(head, onednn.OneDnnLinear) else nn.functional.linear
 
-    def block(states: Tensor, weight: Tensor, bias: Tensor | None, places: Tensor) -> tuple[Tensor, Tensor]:
-        logits = linear(states, weight, bias).float()
-        logits = logits if temperature == 1 else logits / temperature
-        return logits.flatten().index_select(0, places), logits.logsumexp(1)
+def _logits(context: Any, states: Tensor, weight: Tensor, bias: Tensor | None, block: slice) -> Tensor:
+    logits: Tensor = context.product(states, weight[block], None if bias is None else bias[block]).float()
+    return logits if context.temperature == 1 else logits.div_(context.temperature)
 
-    def on_device(indices: Indices) -> Tensor:
-        return torch.from_numpy(indices).to(states.device)
 
-    weights = head.weight.split(width)
-    biases = head.bias.split(width) if head.bias is not None else [None] * len(weights)
-    members = [np.flatnonzero(tokens // width == number) for number in range(len(weights))]
-    blocks = []
-    for weight, bias, member in zip(weights, biases, members, strict=True):
-        places = on_device(rows[member] * len(weight) + tokens[member] % width)
-        # The logits are computed again for the backward pass, rather than kept.
-        blocks.append(
-            checkpoint(block, states, weight, bias, places, use_reentrant=False, preserve_rng_state=False)
-        )
-    logits, normalisers = zip(*blocks, strict=True)
-    chosen = torch.cat(logits).index_select(0, on_device(np.concatenate(members).argsort()))
-    return chosen - torch.stack(normalisers).logsumexp(0).index_select(0, on_device(rows))
+def _within(block: slice, tokens: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Each token's column in a block, or any column if it lies outside; and whether it lies inside."""
+    columns = (tokens - block.start).clamp_(0, logits.shape[1] - 1)
+    return columns, columns + block.start == tokens

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from mathmill_workloads.models import attention
+from mathmill_workloads.models import attention, causal_cpu
 from mathmill_workloads.models.architectures import obstacle_to_fast_path
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.head import chosen_log_probs
 from mathmill_workloads.models.lean_layers import use_lean_layers
-from mathmill_workloads.models.onednn import use_onednn
+from mathmill_workloads.models.onednn import OneDnnLinear, use_onednn
 from mathmill_workloads.models.prefix_tree import PrefixTree, Tokens, common_length
 
 # A micro-batch's default size, in computed tokens.
@@ -123,8 +123,9 @@ class LanguageModel:
         """Pretraining's sequences have one length and share nothing, so they need no mask."""
         tokens = np.array([example.prompt + example.completion for example in examples])
         positions = torch.arange(tokens.shape[1] - 1, device=self.device)[None]
-        states = self.hidden_states(self.tensor(tokens[:, :-1]), positions, attention.causal).flatten(0, 1)
         head, targets = self.network.get_output_embeddings(), tokens[:, 1:].ravel()
+        attend = causal_cpu.causal if isinstance(head, OneDnnLinear) else attention.causal
+        states = self.hidden_states(self.tensor(tokens[:, :-1]), positions, attend).flatten(0, 1)
         return chosen_log_probs(head, states, np.arange(len(targets)), targets, temperature)
 
     def _plain_log_probs(self, examples: Sequence[Example], temperature: float) -> Tensor:

@@ -91,6 +91,6 @@ def _software() -> dict[str, str]:
     used = [
         name
         for name in ("mathmill", "torch", "transformers", "deepspeed", "daft", "resiliparse")
-        if name in sys.modules
+        if sys.modules.get(name)
     ]
     return {name: importlib.metadata.version(name) for name in used}

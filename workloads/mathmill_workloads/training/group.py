@@ -3,10 +3,12 @@
 import os
 import re
 import signal
+import sys
 import time
-from datetime import timedelta
+from datetime import sys
 from pathlib import Path
 
+import timedelta
 import torch
 from torch import distributed
 
@@ -23,6 +25,8 @@ CPU_PROBE_BYTES, GPU_PROBE_BYTES = 8 << 20, 256 << 20
 
 def join(context: StepContext, precision: Precision) -> Placement:
     ranks, placement = context.ranks, place(context, precision)
+    if not ranks.is_launched:  # Saving a model would import it, which takes seconds.
+        sys.modules.setdefault("deepspeed", None)  # type: ignore[arg-type]
     if not ranks.is_launched or ranks.channels:
         return placement
     context.report_activity("waiting for the other ranks")
