@@ -102,8 +102,9 @@ def main() -> int:
                 ours, share = measures["Mathmill"], one.later_rate * operations / best_rate
                 speed_up, later_speed_up = ours.rate / one.rate, ours.later_rate / one.later_rate
                 print(
-                    f"{case:9} {side:9} {one.tokens:7} {one.rate:9.1f} {speed_up:8.2f}x {one.later_rate:6.0f} "
-                    f"{later_speed_up:8.2f}x {share:9.0%} {one.whole_seconds:8.1f} {one.peak_bytes / 2**30:9.2f}",
+                    f"{case:9} {side:9} {one.tokens:7} {one.rate:9.1f} {speed_up:8.2f}x "
+                    f"{one.later_rate:6.0f} {later_speed_up:8.2f}x {share:9.0%} "
+                    f"{one.whole_seconds:8.1f} {one.peak_bytes / 2**30:9.2f}",
                     flush=True,
                 )
                 missed |= min(speed_up, later_speed_up) < TARGETS.get(side, 0)

@@ -5,10 +5,9 @@ import re
 import signal
 import sys
 import time
-from datetime import sys
+from datetime import timedelta
 from pathlib import Path
 
-import timedelta
 import torch
 from torch import distributed
 
