@@ -8,7 +8,8 @@ from mathmill.api.base import Json
 from mathmill_workloads.grading import AnswerFormat, Grader, Verdict
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.prefix_tree import Tokens
-from mathmill_workloads.problems import Problem, Prompter
+from mathmill_workloads.problems import Problem
+from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import Completion, Decoding, Request, sampler_for
 

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PositiveInt
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from mathmill.api.base import Schema, cluster_rules
 from mathmill.api.resource import Needs, Reference
@@ -27,6 +27,7 @@ def _holds_question(prompt: str) -> str:
 
 Prompt = Annotated[str, AfterValidator(_holds_question), Field(json_schema_extra=_PROMPT_RULES)]
 Precision = Literal["auto", "fp32", "bf16"]
+Mode = Literal["cot", "pot", "tools"]
 ModelReference = Annotated[Reference, Needs("model")]
 DatasetReferences = Annotated[list[Reference], Needs("dataset", "problems")]
 
@@ -36,3 +37,16 @@ class Sampling(Schema):
 
     max_tokens: PositiveInt = 1024
     """The longest output, in tokens."""
+
+
+class Programs(Schema):
+    """Limits on each program that a model writes."""
+
+    seconds: PositiveFloat = Field(10, le=600)
+    """The time that it may take."""
+    memory_mib: int = Field(1024, ge=64, le=65_536)
+    """The memory that it may use."""
+    output_characters: int = Field(1000, ge=10, le=100_000)
+    """How much of what it prints is kept."""
+    rounds: int = Field(4, ge=1, le=32)
+    """With tools: the most programs that one output may run."""

@@ -8,14 +8,13 @@ from mathmill.api.training import KEPT_OUTPUTS, Keep
 from mathmill.plan.planning import Planning
 from mathmill.plan.steps import Product, StepType
 
+LAUNCHER = "mathmill_workloads.training.launch:launch"
 Inputs = Sequence[tuple[str, Product]]
 
 
 def training_step(method: str, outputs: tuple[str, ...]) -> StepType:
-    package = "mathmill_workloads.training"
-    return StepType(
-        method, f"{package}.{method}:run", outputs, runs_model=True, launcher=f"{package}.launch:launch"
-    )
+    workload = f"mathmill_workloads.training.{method}:run"
+    return StepType(method, workload, outputs, runs_model=True, launcher=LAUNCHER)
 
 
 def plan_training(

@@ -11,7 +11,8 @@ from mathmill_workloads.evaluation.report import score_benchmark
 from mathmill_workloads.grading import Grader
 from mathmill_workloads.models.device import place
 from mathmill_workloads.models.folder import ModelFolder
-from mathmill_workloads.problems import CHINESE_PROMPT, ENGLISH_PROMPT, Problem, Prompter
+from mathmill_workloads.problems import Problem
+from mathmill_workloads.prompting.prompter import CHINESE_PROMPT, ENGLISH_PROMPT, Prompter
 from mathmill_workloads.runtime.checkpoints import Checkpoints, State
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import derive_seeds

@@ -13,7 +13,7 @@ from mathmill.api.kinds.grpo import GRPOSettings
 from mathmill_workloads.grading import Grader
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
-from mathmill_workloads.problems import Prompter
+from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.solving import Solver
 from mathmill_workloads.training.group import join

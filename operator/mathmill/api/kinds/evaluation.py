@@ -1,10 +1,11 @@
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, field_validator, model_validator
 
 from mathmill.api.base import Schema, cluster_rules
-from mathmill.api.generation import DatasetReferences, ModelReference, Precision, Prompt, Sampling
-from mathmill.api.resource import Reference, Spec
+from mathmill.api.generation import Mode, ModelReference, Precision, Programs, Prompt, Sampling
+from mathmill.api.proofs import Isabelle
+from mathmill.api.resource import Needs, Reference, Spec
 
 _SAMPLES_CAN_DIFFER = (
     "self.?samples.orValue(1) == 1 || self.?sampling.?temperature.orValue(1.0) > 0.0",
@@ -20,6 +21,33 @@ class EvalSampling(Sampling):
     """0 is greedy. By default it is 0 for one sample, and 0.7 for more."""
     top_p: float = Field(1, gt=0, le=1)
     """Samples only from the likeliest tokens that together hold this much probability."""
+    stop: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field([], max_length=16)
+    """An output ends before any of these. With examples, it also ends where another would begin."""
+
+
+class FewShot(Schema):
+    """Solved examples that go before each question."""
+
+    count: int | None = Field(None, ge=1, le=64)
+    """How many; by default, the paper's number for the benchmark."""
+    examples: Annotated[Reference | None, Needs("dataset", "solutions")] = None
+    """A `Dataset` of solutions, whose first rows are used; by default, Mathmill's own examples."""
+
+
+class Benchmark(Reference):
+    """A `Dataset` of problems."""
+
+    few_shot: FewShot | None = None
+    """For this benchmark, in place of `spec.fewShot`."""
+
+
+class Shots(Schema):
+    """A benchmark's examples, as the `evaluate` step is told of them."""
+
+    count: int | None = None
+    preset: str | None = None
+    given: int | None = None
+    """Which of the `examples` inputs holds them."""
 
 
 class EvalSettings(Schema):
@@ -27,14 +55,20 @@ class EvalSettings(Schema):
 
     model_config = ConfigDict(json_schema_extra=cluster_rules(_SAMPLES_CAN_DIFFER))
 
+    mode: Mode = "cot"
+    """How maths is solved: by reasoning (`cot`), by a program (`pot`), or by both in turns (`tools`)."""
     prompt: Prompt | None = None
-    """The user's turn; `{question}` is replaced. By default it asks for steps and a boxed answer."""
+    """The user's turn; `{question}` is replaced. By default it suits the mode, and the problem's kind."""
     answer_format: Literal["lenient", "boxed", "lastNumber"] = "lenient"
     """How the answer is found. Only `lenient` reads one from an output that was cut off."""
     samples: int = Field(1, ge=1, le=1024)
     """Outputs for each problem: the largest K of Pass@K and Maj@K."""
     sampling: EvalSampling = EvalSampling()
     """How outputs are drawn."""
+    programs: Programs = Programs()
+    """Limits on the programs that the model writes."""
+    isabelle: Isabelle = Isabelle()
+    """How proofs are checked."""
     precision: Precision = "auto"
     """The arithmetic: `auto` is bf16 on a GPU and fp32 on a CPU."""
 
@@ -56,6 +90,8 @@ class EvalStepSettings(EvalSettings):
 
     names: list[str]
     """The benchmarks' names, which the report holds and the fingerprint must therefore hash."""
+    shots: dict[str, Shots] = {}
+    """By name, for the benchmarks that have examples."""
 
 
 class EvalSpec(EvalSettings, Spec):
@@ -66,14 +102,16 @@ class EvalSpec(EvalSettings, Spec):
 
     model: ModelReference
     """The model to evaluate."""
-    benchmarks: DatasetReferences = Field(
+    benchmarks: Annotated[list[Benchmark], Needs("dataset", "problems")] = Field(
         min_length=1, max_length=200, json_schema_extra=cluster_rules(_NAMES_DIFFER)
     )
     """The problems to evaluate on. The report lists each by its name."""
+    few_shot: FewShot | None = None
+    """Examples for every benchmark. `{}` gives the paper's number of Mathmill's own."""
 
     @field_validator("benchmarks")
     @classmethod
-    def _names_differ(cls, benchmarks: list[Reference]) -> list[Reference]:
+    def _names_differ(cls, benchmarks: list[Benchmark]) -> list[Benchmark]:
         if len({benchmark.name for benchmark in benchmarks}) < len(benchmarks):
             raise ValueError(_NAMES_DIFFER[1])
         return benchmarks

@@ -1,0 +1,1 @@
+"""Poses problems to a model."""
