@@ -12,6 +12,7 @@ from mathmill.lineage.records import ArtifactLost, AttemptEnded, AttemptStarted,
 from mathmill.lineage.secrets import without_secrets
 from mathmill.plan.decide import ResourcePlan
 from mathmill.plan.history import Attempt, History
+from mathmill.plan.provenance import provenance_of
 from mathmill.plan.retries import Work
 from mathmill.store import Store, artifacts
 from mathmill.store.attempts import AttemptFolder, is_checkpoint_of, tidy
@@ -104,6 +105,7 @@ def describe(store: Store, work: Work, history: History) -> AttemptFolder:
         settings=step.settings,
         seed=step.seed,
         inputs=_inputs(work, history),
+        provenance=provenance_of(step, history) if step.type.needs_provenance else None,
         outputs=list(step.type.outputs),
         location=step.location,
         compute=step.compute,

@@ -1,13 +1,13 @@
 import random
 from collections import Counter
 from itertools import combinations
-from statistics import fmean
+from statistics import fmean, quantiles
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mathmill_workloads.evaluation.estimators import interval, majority_at, pass_at
+from mathmill_workloads.evaluation.estimators import interval, majority_at, paired_interval, pass_at
 
 
 def vote(answers):
@@ -20,17 +20,24 @@ def vote(answers):
 def test_the_estimators_equal_the_mean_over_every_subset(answers):
     wrong = Counter(answer for answer in answers if answer not in ("right", None))
     samples, right = len(answers), answers.count("right")
+    majorities = majority_at(range(1, samples + 1), samples, right, list(wrong.values()))
     for k in range(1, samples + 1):
         subsets = list(combinations(answers, k))
         assert pass_at(k, samples, right) == pytest.approx(fmean("right" in subset for subset in subsets))
-        assert majority_at(k, samples, right, list(wrong.values())) == pytest.approx(
-            fmean(map(vote, subsets))
-        )
+        assert majorities[k - 1] == pytest.approx(fmean(map(vote, subsets)))
 
 
 def test_the_most_samples_allowed_do_not_overflow():
-    assert majority_at(1, 1024, 300, [400, 200, 1, 1]) == pytest.approx(300 / 1024)
-    assert majority_at(512, 1024, 600, [400, 20]) == pytest.approx(1)
+    assert majority_at([1, 1024], 1024, 100, [800, 60, 1, 1]) == pytest.approx([100 / 1024, 0])
+    assert majority_at([512], 1024, 600, [400, 20]) == pytest.approx([1])
+    assert majority_at([2, 512, 1024], 1024, 1, [1] * 1023) == pytest.approx([1 / 1024] * 3)
+
+
+def test_the_chances_of_all_the_answers_add_up_to_one():
+    blocs = [12, 12, 9, 5, 5, 3, 2, 2, 2, *[1] * 12]
+    ks = [1, 2, 4, 8, 16, 32, 64]
+    chances = [majority_at(ks, 64, size, blocs[:at] + blocs[at + 1 :]) for at, size in enumerate(blocs)]
+    assert list(map(sum, zip(*chances, strict=True))) == pytest.approx([1] * len(ks))
 
 
 def test_known_wilson_intervals():
@@ -48,3 +55,37 @@ def test_intervals_cover_the_truth_about_as_often_as_they_claim(problems, sample
         low, high = interval([fmean(chance.random() < rate for _ in range(samples)) for rate in rates])
         covered.append(low <= shape[0] / sum(shape) <= high)
     assert 0.92 <= fmean(covered) <= 0.985
+
+
+def differences(chance, problems, samples, gain, churn):
+    """The second model solves a `gain` of what the first does not, and a `churn` of problems are redrawn."""
+    for _ in range(problems):
+        before = chance.betavariate(0.5, 1)
+        after = chance.betavariate(0.5, 1) if chance.random() < churn else before
+        after += gain * (1 - after)
+        # As in an evaluation, both meet the same luck.
+        lucks = [chance.random() for _ in range(samples)]
+        yield fmean([(luck < after) - (luck < before) for luck in lucks])
+
+
+@pytest.mark.parametrize(
+    ("problems", "samples", "gain", "churn"),
+    [(30, 1, 0.1, 0.5), (100, 1, 0.03, 0), (200, 1, 0, 1), (40, 8, 0.05, 0.1), (60, 8, 0.1, 1)],
+)
+def test_paired_intervals_cover_the_truth_about_as_often_as_they_claim(problems, samples, gain, churn):
+    chance = random.Random(0)
+    found = [paired_interval(list(differences(chance, problems, samples, gain, churn))) for _ in range(400)]
+    assert 0.93 <= fmean(low <= gain * 2 / 3 <= high for low, high in found) <= 0.995
+
+
+@pytest.mark.parametrize("samples", [1, 16])
+def test_a_paired_interval_agrees_with_the_bootstrap(samples):
+    chance = random.Random(0)
+    observed = list(differences(chance, 500, samples, 0.1, 0.3))
+    low, *_, high = quantiles((fmean(chance.choices(observed, k=500)) for _ in range(2000)), n=40)
+    assert paired_interval(observed) == pytest.approx((low, high), abs=0.06 * (high - low))
+
+
+def test_no_difference_on_a_few_problems_is_not_certainty():
+    assert paired_interval([0.0] * 18) == pytest.approx((-0.1386, 0.1386), abs=1e-4)
+    assert paired_interval([1e-16] * 18) == pytest.approx((-0.1386, 0.1386), abs=1e-4)

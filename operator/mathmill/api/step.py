@@ -38,6 +38,27 @@ class StepInput(Schema):
     artifact: Artifact
 
 
+class TrainingData(Schema):
+    """A data set that a model was trained on, in any run that led to it."""
+
+    label: str
+    type: Literal["problems", "solutions", "documents"]
+    artifact: Artifact | None = None
+    """Unset if it is lost."""
+    source: Artifact | None = None
+    """Of documents: the files that they were imported from."""
+    is_whole_source: bool = False
+    """Of documents: none of those files' rows were sliced away or decontaminated."""
+
+
+class Provenance(Schema):
+    """What lineage knows of a step's model and benchmarks. It is outside the fingerprint."""
+
+    trained_on: list[TrainingData]
+    benchmark_sources: dict[str, Artifact] = {}
+    """The files that each benchmark was imported from, by its name."""
+
+
 class StepDescription(Schema):
     """All that a workload is told."""
 
@@ -54,6 +75,7 @@ class StepDescription(Schema):
     settings: Json
     seed: int = 0
     inputs: list[StepInput] = []
+    provenance: Provenance | None = None
     outputs: list[str]
     location: str | None = None
     """Where an import's source is now: its URI or absolute path."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from mathmill.api.errors import InputError, MathmillError, disk_full_message, is_disk_full
+from mathmill.cli.options import Context, Namespace, OnCluster, OutputName, Paths, Target, Version
 
 if TYPE_CHECKING:
     from mathmill.cli.places import Place
@@ -23,16 +24,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")]
-Target = Annotated[str, typer.Argument(metavar="KIND/NAME")]
-Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Used where a manifest names none.")]
-OnCluster = Annotated[
-    bool, typer.Option("--cluster/--local", envvar="MATHMILL_CLUSTER", help="Use kubectl's current cluster.")
-]
-Context = Annotated[str | None, typer.Option(help="Use the cluster of this kubectl context.")]
-OutputName = Annotated[str | None, typer.Option("--output", help="Which output; by default, the first.")]
-Version = Annotated[int | None, typer.Option(help="A numbered version; by default, the current one.")]
 
 
 @app.command()
@@ -134,6 +125,21 @@ def lineage(
 
     with _place(namespace, cluster, context) as place:
         show_lineage(target, form, output, version, place, downstream=downstream)
+
+
+@app.command()
+def compare(
+    targets: Annotated[list[str], typer.Argument(metavar="EvalRun/NAME[:step-N][@vN]...")],
+    form: Annotated[Literal["table", "json"], typer.Option("--format", "-o")] = "table",
+    namespace: Namespace = None,
+    cluster: OnCluster = False,
+    context: Context = None,
+) -> None:
+    """Show evaluations side by side, with paired differences from the first."""
+    from mathmill.cli.comparing import show_comparison
+
+    with _place(namespace, cluster, context) as place:
+        show_comparison(targets, form, place)
 
 
 @app.command()

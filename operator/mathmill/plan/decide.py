@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from mathmill.api.base import Metrics
 from mathmill.api.resource import Key, Link, Resource
 from mathmill.api.validation import Fault, InvalidManifestError, unknown
 from mathmill.plan.history import History
@@ -32,6 +33,7 @@ class ResourcePlan:
     faults: list[Fault] = field(default_factory=list)
     fingerprints: dict[str, str] = field(default_factory=dict)
     """By step name. While a step's inputs are unresolved, its last known fingerprint stands."""
+    headline: Metrics = field(default_factory=dict)
 
     @property
     def finished(self) -> bool:
@@ -68,7 +70,7 @@ def decide(resources: Mapping[Key, Resource], history: History, observed: Observ
         plans[key] = plan_resource(resources[key], plans, history, observed, circles.get(key))
     wanted = [work for plan in plans.values() if not plan.resource.spec.suspend for work in plan.work]
     start: dict[str, Work] = {}
-    for work in wanted:
+    for work in sorted(wanted, key=lambda work: not work.step.is_urgent):
         if work.state == "ready":
             start.setdefault(work.fingerprint, work)
     claimed = set[str]().union(*(plan.claims for plan in plans.values()))
@@ -93,9 +95,11 @@ def plan_resource(
         products = {
             (link.reference, link.needs): _resolve(link, upstream, history) for link in resource.spec.links()
         }
-        planning = Planning(resource, history, products, observed.local_sources.get(resource.key))
+        referents = filter(None, (upstream.get(reference.key) for reference, _ in products))
+        outputs_of = {one.resource.key: one.outputs for one in referents if not one.faults}
+        planning = Planning(resource, history, products, observed.local_sources.get(resource.key), outputs_of)
         _check_types(planning)
-        plan.outputs, plan.steps = plan_steps(planning), planning.steps
+        plan.outputs, plan.steps, plan.headline = plan_steps(planning), planning.steps, planning.headline
         _check_step_names(plan)
         unfinished = (step for step in plan.steps if not step.results)
         plan.work = [work for step in unfinished for work in _work_for(step, history, observed.retry_epoch)]

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from mathmill.api.base import Json, Schema
-from mathmill.api.resource import Reference, Resource
+from mathmill.api.base import Json, Metrics, Schema
+from mathmill.api.resource import Key, Reference, Resource
 from mathmill.api.source import ResolvedSource
 from mathmill.plan.history import History
 from mathmill.plan.steps import Made, Product, Step, StepType
@@ -41,7 +41,11 @@ class Planning:
     history: History
     products: Mapping[tuple[Reference, str], Product]
     local_source: LocalSource | None
+    outputs_of: Mapping[Key, Mapping[str, Product]]
+    """Every output of each resource that it refers to, if that exists and is valid."""
     steps: list[Step] = field(default_factory=list)
+    headline: Metrics = field(default_factory=dict)
+    """For status to show when no step has figures of its own."""
 
     def input(self, reference: Reference, output: str) -> Product:
         return self.products[reference, output]

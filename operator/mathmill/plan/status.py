@@ -40,7 +40,7 @@ def status_of(
             )
             for name, digest in digests.items()
         },
-        metrics=latest.metrics,
+        metrics=latest.metrics or plan.headline,
         warnings=list(dict.fromkeys(warning for one in (*results, latest) for warning in one.warnings)),
         outdated=plan.outdated,
     )

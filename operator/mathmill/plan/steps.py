@@ -24,6 +24,8 @@ class StepType:
     """What each node but the first runs, as `module:function`."""
     launcher: str | None = None
     """Instead of a follower: what starts the workload's processes on each node."""
+    needs_provenance: bool = False
+    """Such a step is told what its `model` input was trained on."""
 
     @property
     def is_heavy(self) -> bool:
@@ -69,6 +71,8 @@ class Step:
     results: list[tuple[str, StepResult]] = field(default_factory=list)
     """The results that stand for it, newest first, each with its fingerprint."""
     outdated: bool = False
+    is_urgent: bool = False
+    """Where steps take turns, it goes before those that are not."""
     considered: list[str] = field(default_factory=list)
     """Every fingerprint whose result would stand for it."""
 

@@ -1,6 +1,6 @@
 """A run that keeps checkpoints is a chain of steps, so that each is an output as soon as it is made."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mathmill.api.base import Json
 from mathmill.api.resource import Reference
@@ -38,3 +38,9 @@ def plan_training(
         before = [(name, made[name]) for name in ("checkpoint", "metrics")]
     made = planning.step("train", step_type, settings, [*inputs, *before])
     return made | kept | {f"{name}-step-{total}": made[name] for name in KEPT_OUTPUTS if total in steps}
+
+
+def kept_models(outputs: Mapping[str, Product]) -> dict[int, Product]:
+    """Of a run's outputs, by optimiser step."""
+    names = (name.partition("model-step-") for name in outputs)
+    return {int(step): outputs[prefix + step] for _, prefix, step in names if prefix}

@@ -1,12 +1,13 @@
-"""Pass@K and Maj@K of one problem, as exact means over every K of its samples; and confidence intervals."""
+"""Pass@K and Maj@K of one problem, as exact means over every K of its samples; and confidence intervals.
+
+`mathmill compare` uses these too, so they need only the standard library.
+"""
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from statistics import NormalDist, fmean, variance
-
-import numpy as np
-from numpy.typing import NDArray
+from operator import mul
+from statistics import NormalDist, fmean
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -15,33 +16,58 @@ def pass_at(k: int, samples: int, right: int) -> float:
     return 1 - math.comb(samples - right, k) / math.comb(samples, k)
 
 
-def majority_at(k: int, samples: int, bloc_size: int, other_blocs: Sequence[int]) -> float:
-    """The chance that one answer, with `bloc_size` votes, wins a vote of k samples. Ties are drawn by lot.
+def majority_at(ks: Sequence[int], samples: int, bloc_size: int, other_blocs: Sequence[int]) -> list[float]:
+    """For each k, the chance that an answer with `bloc_size` votes wins a vote of k samples.
 
-    `other_blocs` holds the votes for each other answer; samples with no answer abstain.
+    `other_blocs` holds the votes for each other answer. Samples with no answer abstain, and lots break ties.
     """
-    return float(_winning_subsets(samples, bloc_size, tuple(sorted(other_blocs)))[k] / math.comb(samples, k))
+    wins, rivals = [0.0] * len(ks), tuple(sorted(other_blocs))
+    for votes in range(1, bloc_size + 1):
+        rivals = tuple(size for size in rivals if size >= votes)
+        beaten, harmless = _ways_to_beat(rivals, votes), _binomials(samples - bloc_size - sum(rivals))
+        own = _binomials(bloc_size)[votes]
+        for at, k in enumerate(ks):
+            if k >= votes:
+                wins[at] += own * _ways_together(k - votes, beaten, harmless)
+    return [won / _binomials(samples)[k] for k, won in zip(ks, wins, strict=True)]
 
 
 @lru_cache(maxsize=4096)
-def _winning_subsets(samples: int, bloc_size: int, other_blocs: tuple[int, ...]) -> NDArray[np.float64]:
-    """By size, how many subsets the answer wins. A tie with t rivals counts 1/(t + 1)."""
-    wins = np.zeros(samples + 1)
-    for votes in range(1, bloc_size + 1):
-        rivals = [bloc for bloc in other_blocs if bloc >= votes]
-        harmless = samples - bloc_size - sum(rivals)
-        # ways[t, n]: the ways to pick n other samples so that t rivals tie, and none has more votes.
-        ways = np.zeros((len(rivals) + 1, samples - bloc_size + 1))
-        ways[0, : harmless + 1] = [float(math.comb(harmless, n)) for n in range(harmless + 1)]
-        for bloc in rivals:
-            before, ways = ways, np.zeros_like(ways)
-            for taken in range(votes + 1):
-                tie = int(taken == votes)
-                kept = before[: len(before) - tie, : before.shape[1] - taken]
-                ways[tie:, taken:] += float(math.comb(bloc, taken)) * kept
-        shares = (ways / np.arange(1, len(ways) + 1)[:, None]).sum(0)
-        wins[votes : votes + len(shares)] += float(math.comb(bloc_size, votes)) * shares
-    return wins
+def _ways_to_beat(rivals: tuple[int, ...], votes: int) -> list[float]:
+    """By size, the subsets in which no rival has more than `votes`. One with t ties counts 1/(t + 1).
+
+    It is a product of polynomials. Each is packed into one integer, so that Python multiplies it natively.
+    """
+    lots = math.lcm(*range(1, len(rivals) + 2))
+    slot_bytes = (sum(rivals) + lots.bit_length()) // 8 + 1
+    slot = 8 * slot_bytes
+    # by_ties[t] leaves out the samples of the t rivals that tie.
+    by_ties = [1]
+    for size in rivals:
+        fewer = sum(math.comb(size, taken) << slot * taken for taken in range(votes))
+        tie = math.comb(size, votes)
+        by_ties = [
+            fewer * same + tie * below for same, below in zip([*by_ties, 0], [0, *by_ties], strict=True)
+        ]
+    total = sum(lots // (ties + 1) * ways << slot * votes * ties for ties, ways in enumerate(by_ties))
+    packed = total.to_bytes(slot_bytes * (votes * len(rivals) + 1), "little")
+    starts = range(0, len(packed), slot_bytes)
+    return [int.from_bytes(packed[start : start + slot_bytes], "little") / lots for start in starts]
+
+
+def _ways_together(size: int, one: Sequence[float], other: Sequence[float]) -> float:
+    """The ways to take `size` samples from two sets, given each one's ways by size."""
+    least = max(0, size - len(other) + 1)
+    ways: float = sum(map(mul, one[least : size + 1], other[size - least :: -1]))
+    return ways
+
+
+@lru_cache(maxsize=2048)
+def _binomials(count: int) -> list[float]:
+    row = [1]
+    for taken in range(count):
+        row.append(row[-1] * (count - taken) // (taken + 1))
+    return list(map(float, row))
 
 
 def interval(scores: Sequence[float]) -> tuple[float, float]:
@@ -50,9 +76,29 @@ def interval(scores: Sequence[float]) -> tuple[float, float]:
     It is Wilson's, with the number of problems scaled up by how much less the scores vary than coin tosses.
     """
     mean, count = fmean(scores), float(len(scores))
-    if count > 1 and (spread := variance(scores)) > 0:
-        count = max(count, count * mean * (1 - mean) / spread)
+    if min(scores) < max(scores) and (squares := _squared_deviations(scores)):
+        count = max(count, count * (count - 1) * mean * (1 - mean) / squares)
     centre = mean + _Z**2 / (2 * count)
     half_width = _Z * math.sqrt(max(0.0, mean * (1 - mean)) / count + _Z**2 / (4 * count**2))
     low, high = ((centre + side * half_width) / (1 + _Z**2 / count) for side in (-1, 1))
     return max(0.0, min(low, mean)), min(1.0, max(high, mean))
+
+
+def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
+    """A 95% interval for the mean of per-problem differences between -1 and 1.
+
+    It is the normal one, after adding two made-up problems that differ as much as any does, one each way.
+    Without them it would be far too narrow when few problems differ. For right-or-wrong scores it is
+    Bonett and Price's adjusted interval.
+    """
+    # Rounding in a Maj@K must not pass for a tiny, and so very certain, difference.
+    largest = round(max(map(abs, differences)), 9) or 1.0
+    padded, mean = [*differences, largest, -largest], fmean(differences)
+    half_width = _Z * math.sqrt(_squared_deviations(padded)) / len(padded)
+    low, high = fmean(padded) - half_width, fmean(padded) + half_width
+    return max(-1.0, min(low, mean)), min(1.0, max(high, mean))
+
+
+def _squared_deviations(values: Sequence[float]) -> float:
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values)

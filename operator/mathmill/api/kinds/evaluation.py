@@ -11,6 +11,14 @@ _SAMPLES_CAN_DIFFER = (
     "self.?samples.orValue(1) == 1 || self.?sampling.?temperature.orValue(1.0) > 0.0",
     "samples is above 1, so sampling.temperature must be above 0",
 )
+_FOLLOWS_A_RUN = (
+    "!self.?follow.orValue(false) || self.model.kind in ['PretrainRun', 'SFTRun']",
+    "follow needs model to be a PretrainRun or an SFTRun",
+)
+_FOLLOWS_NO_PIN = (
+    "!self.?follow.orValue(false) || !has(self.model.digest) && !has(self.model.output)",
+    "follow evaluates every kept model, so model takes no digest or output",
+)
 _NAMES_DIFFER = ("self.all(a, self.exists_one(b, b.name == a.name))", "names the same Dataset twice")
 
 
@@ -94,14 +102,29 @@ class EvalStepSettings(EvalSettings):
     """By name, for the benchmarks that have examples."""
 
 
+class CurveSettings(Schema):
+    """The settings of the `curve` step."""
+
+    kept: list[int] = []
+    """The optimiser step of each `report` input but the last, which is the final model's."""
+    has_equal_batches: bool = False
+    """Whether every step took as many tokens, so that those before a branch can be counted."""
+
+
 class EvalSpec(EvalSettings, Spec):
     """Measures a model's greedy accuracy, Pass@K and Maj@K, with confidence intervals."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cluster_rules(_SAMPLES_CAN_DIFFER, _FOLLOWS_A_RUN, _FOLLOWS_NO_PIN)
+    )
 
     kind = "EvalRun"
     outputs = ("report", "samples")
 
     model: ModelReference
     """The model to evaluate."""
+    follow: bool = False
+    """Also evaluates each model that the run in `model` keeps, as `report-step-N`, and reports the curve."""
     benchmarks: Annotated[list[Benchmark], Needs("dataset", "problems")] = Field(
         min_length=1, max_length=200, json_schema_extra=cluster_rules(_NAMES_DIFFER)
     )
@@ -115,3 +138,11 @@ class EvalSpec(EvalSettings, Spec):
         if len({benchmark.name for benchmark in benchmarks}) < len(benchmarks):
             raise ValueError(_NAMES_DIFFER[1])
         return benchmarks
+
+    @model_validator(mode="after")
+    def _can_follow(self) -> Self:
+        if self.follow and self.model.kind not in ("PretrainRun", "SFTRun"):
+            raise ValueError(_FOLLOWS_A_RUN[1])
+        if self.follow and (self.model.digest or self.model.output):
+            raise ValueError(_FOLLOWS_NO_PIN[1])
+        return self
