@@ -7,15 +7,15 @@ from itertools import takewhile
 
 from mathmill.api.proofs import Isabelle
 from mathmill_workloads.proofs.errors import Rejected
+from mathmill_workloads.proofs.results import Pass
 from mathmill_workloads.proofs.server import Check
-from mathmill_workloads.proofs.session import Message, Pass, Session
+from mathmill_workloads.proofs.session import Session
 from mathmill_workloads.proofs.sketch import GAP, is_justification, proof_steps
 from mathmill_workloads.proofs.theory import Theory
 from mathmill_workloads.proofs.tokens import Token, tokenise
 
 # `try0` runs simp, auto, blast, force, linarith, presburger, algebra and more, each with a time limit.
 _COMMON_TACTICS = ("try0", "try0 simp: field_simps")
-_SUGGESTION = re.compile(r"Try this:\s+(.+?)(?: \(>? ?[\d.]+ m?s(, timed out)?\))?\.?$", re.MULTILINE)
 _CLAIM = re.compile(r"(have|show|hence|thus|obtain|consider)\b")
 _LONGEST_MESSAGE = 500
 
@@ -68,15 +68,14 @@ class Filler:
         ]:
             self._keep_to_time()
             result = self._run([*outline[:gap], *search, *outline[gap:]], seconds)
-            if found := next(self._suggestions(result.output), None):
+            if found := next(self._usable(result.suggestions), None):
                 return found
         claim = next((step for step in reversed(steps[:gap]) if _CLAIM.match(step)), "the statement")
         raise Rejected(f"no proof was found for: {claim}")
 
-    def _suggestions(self, output: list[Message]) -> Iterator[list[str]]:
-        """Those that close the goal and are allowed, with any whose replay timed out last."""
-        found = [match for message in output for match in _SUGGESTION.findall(message.text)]
-        for text, _ in sorted(found, key=lambda match: bool(match[1])):
+    def _usable(self, suggestions: list[str]) -> Iterator[list[str]]:
+        """Those that close the goal and are allowed."""
+        for text in suggestions:
             with suppress(Rejected):
                 steps = proof_steps(list(tokenise(text)), self._commands)
                 if GAP not in steps and is_justification(steps[-1]):

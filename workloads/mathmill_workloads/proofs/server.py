@@ -28,6 +28,10 @@ _NOT_INSTALLED = (
 )
 
 
+class Refusal(Fault):
+    """The server is working, and would not do what was asked."""
+
+
 class Server:
     def __init__(self, home: Path) -> None:
         program = shutil.which("isabelle")
@@ -84,7 +88,7 @@ class Server:
         body = reply.response_body
         if reply.response_type.value != "FINISHED" or not isinstance(body, dict):
             message = body.get("message", body) if isinstance(body, dict) else body
-            raise Fault(f"Isabelle's server failed at {line.partition(' ')[0]}: {message}")
+            raise Refusal(f"Isabelle's server failed at {line.partition(' ')[0]}: {message}")
         return body
 
     def _watch(self, deadline: float, check: Check) -> None:

@@ -4,13 +4,12 @@ import math
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from mathmill.api.base import Json
 from mathmill.api.proofs import Isabelle
 from mathmill_workloads.proofs.errors import Fault
-from mathmill_workloads.proofs.server import Check, Server
+from mathmill_workloads.proofs.results import Pass, read_pass
+from mathmill_workloads.proofs.server import Check, Refusal, Server
 from mathmill_workloads.proofs.theory import Theory
 
 # Isabelle's prover keeps every theory that it has checked, even a purged one.
@@ -30,23 +29,6 @@ class BadProblem(Fault):
     """Isabelle does not accept the problem's own header or statement."""
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
-    step: int
-    """The index of the proof's line that it is about. It is out of range for the rest of the theory."""
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Pass:
-    """What one pass over a theory showed."""
-
-    finished: bool
-    errors: list[Message]
-    output: list[Message]
-    seconds: float
-
-
 class Session:
     def __init__(self, settings: Isabelle, home: Path) -> None:
         self._settings = settings
@@ -55,6 +37,7 @@ class Session:
         self._id = ""
         self._theories = 0
         self._commands: dict[Theory, frozenset[str]] = {}
+        self._unloadable: dict[Theory, str] = {}
 
     def start(self, check: Check) -> Server:
         if self._server is not None:
@@ -86,20 +69,27 @@ class Session:
         """Loads the problem's imports, and returns every word that is a command with them."""
         if self._theories >= THEORIES_A_SESSION:
             self.stop()
-        if theory not in self._commands:
-            result = self._use(theory, ["print_commands", "oops"], self._settings.start_seconds, check)
-            if result.errors or not result.finished:
-                why = result.errors[0].text if result.errors else "it took too long"
-                raise BadProblem(f"Isabelle cannot load the problem: {why}")
-            commands = frozenset(_LISTED_COMMAND.findall("\n".join(line.text for line in result.output)))
-            if not commands >= {"ML", "ML_val", "axiomatization", "end", "theorem"}:
-                raise Fault("Isabelle did not list its commands, so no sketch can be vetted")
-            self._commands[theory] = commands
+        if theory not in self._commands and theory not in self._unloadable:
+            try:
+                self._commands[theory] = self._list_commands(theory, check)
+            except Refusal as refusal:
+                self._unloadable[theory] = str(refusal)
+        if theory in self._unloadable:
+            raise BadProblem(f"Isabelle cannot load the problem: {self._unloadable[theory]}")
         return self._commands[theory]
 
     def run(self, theory: Theory, proof: Sequence[str], seconds: float, check: Check) -> Pass:
         self.load(theory, check)
         return self._use(theory, proof, seconds, check)
+
+    def _list_commands(self, theory: Theory, check: Check) -> frozenset[str]:
+        result = self._use(theory, ["print_commands", "oops"], self._settings.start_seconds, check)
+        if result.errors or not result.finished:
+            raise Refusal(result.errors[0].text if result.errors else "it took too long")
+        commands = frozenset(_LISTED_COMMAND.findall("\n".join(line.text for line in result.output)))
+        if not commands >= {"ML", "ML_val", "axiomatization", "end", "theorem"}:
+            raise Refusal("it did not list its commands, so no sketch can be vetted")
+        return commands
 
     def _use(self, theory: Theory, proof: Sequence[str], seconds: float, check: Check) -> Pass:
         check()
@@ -120,7 +110,7 @@ class Session:
         began, settled = time.monotonic(), False
         try:
             reply = server.request("use_theories", arguments, seconds + GRACE_SECONDS, check)
-            result = _read(reply, file.stem, theory.first_proof_line, time.monotonic() - began)
+            result = read_pass(reply, file.stem, theory.first_proof_line, time.monotonic() - began)
             settled = result.finished
         except (KeyError, TypeError) as error:
             raise Fault(f"Isabelle's server sent an unknown form of result ({error!r})") from None
@@ -129,24 +119,3 @@ class Session:
             if not settled:
                 self.stop()  # A tactic may still be running, and would slow every later proof.
         return result
-
-
-def _read(reply: Json, name: str, first_line: int, seconds: float) -> Pass:
-    node = {node["theory_name"].rpartition(".")[2]: node for node in reply["nodes"]}[name]
-
-    def located(message: Json) -> Message:
-        line = message.get("pos", {}).get("line", 0)
-        return Message(line - first_line, message["message"].replace(r"\<^here>", ""))
-
-    errors = [located(message) for message in node["messages"] if message["kind"] == "error"]
-    output = [located(message) for message in node["messages"] if message["kind"] != "error"]
-    status = node["status"]
-    # `ok` only says that nothing has failed yet: it is also true of a theory that ran out of time.
-    finished = status["consolidated"] and not (status["canceled"] or status["running"])
-    if not errors and not (status["running"] or status["canceled"]):
-        if not (reply["ok"] and status["ok"]):
-            why = reply["errors"][0]["message"] if reply["errors"] else "no message"
-            raise Fault(f"Isabelle failed outside the proof: {why}")
-        if not finished:
-            raise Fault("Isabelle's prover stopped working")
-    return Pass(finished, sorted(errors, key=lambda error: error.step), output, seconds)
