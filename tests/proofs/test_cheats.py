@@ -1,7 +1,5 @@
 """What a model might write to pass without a proof."""
 
-import pytest
-
 from proofs.sketches import STATEMENT, judge, sketch
 
 CHEATS = [
