@@ -8,13 +8,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from landlock import FSAccess, Ruleset
-from landlock.plumbing import get_prctl
+from landlock import FSAccess, Ruleset  # type: ignore[import-untyped, unused-ignore]
+from landlock.plumbing import get_prctl  # type: ignore[import-untyped, unused-ignore]
 
 from mathmill_workloads.sandbox.protocol import MOST_FILE_BYTES, Request
 from mathmill_workloads.sandbox.system_calls import compiled_filter
 
-_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP = 1, 4, 22
+_PR_SET_PDEATHSIG, _PR_SET_SECCOMP = 1, 22
 _SECCOMP_MODE_FILTER = 2
 _INSTRUCTION_BYTES = 8
 _MOST_DESCRIPTORS = 64
@@ -44,12 +44,12 @@ class Confinement:
         if os.getppid() != server:
             raise ProcessLookupError("the server has gone")
         libraries_bytes = int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
-        self._prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)  # A crash writes no core file.
         self._files.apply()
         # A server has few descriptors, so all are below the limit.
         for descriptor in range(3, _MOST_DESCRIPTORS):
             if descriptor not in keep:
                 os.closerange(descriptor, descriptor + 1)
+        _limit(resource.RLIMIT_CORE, 1)  # Unlike 0, this also keeps a crash from the system's core handler.
         _limit(resource.RLIMIT_NOFILE, _MOST_DESCRIPTORS)
         _limit(resource.RLIMIT_AS, libraries_bytes + (request.memory_mib << 20))
         _limit(resource.RLIMIT_FSIZE, MOST_FILE_BYTES)

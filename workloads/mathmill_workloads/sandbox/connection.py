@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from mathmill_workloads.sandbox.outcome import Outcome, outcome_of
@@ -56,7 +57,7 @@ class Connection:
         self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
         self._channel, remote = socket.socketpair(type=socket.SOCK_SEQPACKET)
         search_paths = {
-            "PYTHONPATH": os.pathsep.join(path for path in sys.path if path),
+            "PYTHONPATH": os.pathsep.join(str(Path(path).absolute()) for path in sys.path if path),
             "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
         }
         with remote:

@@ -8,7 +8,7 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
-import mpmath
+import mpmath  # type: ignore[import-untyped, unused-ignore]
 import numpy
 import sympy
 import sympy.core.random

@@ -17,7 +17,7 @@ from mathmill_workloads.sandbox import libraries
 from mathmill_workloads.sandbox.clock import ProgramClock
 from mathmill_workloads.sandbox.confinement import Confinement
 from mathmill_workloads.sandbox.execution import execute
-from mathmill_workloads.sandbox.protocol import MESSAGE_BYTES, Files, Reply, Request
+from mathmill_workloads.sandbox.protocol import FAILED, MESSAGE_BYTES, Files, Reply, Request
 
 _TICK_SECONDS = 0.02
 _IDLE_TICK_SECONDS = 1.0
@@ -83,6 +83,8 @@ class Server:
             self._confinement.enter(server, request, keep={files.program, files.report, hatch.fileno()})
             execute(request, files, hatch)
             os._exit(0)
+        except Exception as error:
+            os.write(files.report, f"{FAILED}{type(error).__name__}: {error}".encode())
         finally:
             os._exit(1)
 

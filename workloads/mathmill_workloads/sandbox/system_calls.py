@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 
-import pyseccomp
+import pyseccomp  # type: ignore[import-untyped, unused-ignore]
 from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg
 
 _ALLOWED = {
