@@ -39,12 +39,14 @@ generate: .venv/.dev
 	$(BIN)/python -m mathmill.api.reference > docs/reference.md
 	$(BIN)/python -m mathmill.kube.definitions crds
 
-benchmark: .venv/.dev .services/.installed .services/datatrove/.installed
+benchmark: .venv/.dev .services/.installed .services/datatrove/.installed .services/lm-eval/.installed
 	$(BIN)/python benchmarks/grading.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/grpo.py
 	$(BIN)/python benchmarks/supervised.py
 	$(BIN)/python benchmarks/token_stream.py
+	$(BIN)/python benchmarks/evaluation.py --lm-eval .services/lm-eval/bin/python
+	$(BIN)/python benchmarks/sandbox.py
 	$(BIN)/python benchmarks/operator_scale.py
 	$(BIN)/python benchmarks/formulas.py "$${MATHMILL_DATA:-../shared/data}/web"
 	$(BIN)/python benchmarks/corpus_speed.py --datatrove .services/datatrove/bin/python
@@ -60,7 +62,7 @@ include images/images.mk
 	touch $@
 
 .venv/.dev: .venv/.train
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[corpus,operator,tracking]' --group dev
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[corpus,operator,proofs,tracking]' --group dev
 	touch $@
 
 .services/.installed: tests/support/services.py | .venv/.dev
@@ -71,4 +73,11 @@ include images/images.mk
 .services/datatrove/.installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet 'datatrove[io,processing]==0.10.*' 'xxhash<4' spacy lxml_html_clean
+	touch $@
+
+# Apart too, but on the very torch and transformers of .venv.
+.services/lm-eval/.installed: | .venv/.dev
+	$(PYTHON) -m venv $(@D)
+	echo $(CURDIR)/.venv/lib/*/site-packages > "$$(echo $(@D)/lib/*/site-packages)/shared.pth"
+	$(@D)/bin/pip install --quiet 'lm-eval==0.4.*'
 	touch $@

@@ -1,4 +1,4 @@
-"""What the training benchmarks share: running a side, and reading its time and memory."""
+"""What the benchmarks of models share: running a side, and reading its time and memory."""
 
 import json
 import os
@@ -30,11 +30,11 @@ class Measure:
         return self.tokens / self.step_seconds
 
 
-def watch(*command: object) -> tuple[float, int]:
+def watch(*command: object, python: str = sys.executable) -> tuple[float, int]:
     """Runs a command. Returns its seconds, and the peak resident memory of all its processes together."""
     began = time.perf_counter()
     with tempfile.TemporaryFile() as log:
-        process = psutil.Popen([sys.executable, *map(str, command)], stdout=log, stderr=log)
+        process = psutil.Popen([python, *map(str, command)], stdout=log, stderr=log)
         peak = 0
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             try:
@@ -64,9 +64,8 @@ def mathmill(*arguments: object) -> tuple[float, int]:
     return watch("-m", "mathmill.cli", *arguments)
 
 
-def write(file: Path, *resources: tuple[str, dict[str, Any]]) -> Path:
-    """Manifests of resources that are all named `it`."""
-    envelope = {"apiVersion": "mathmill.dev/v1alpha1", "metadata": {"name": "it"}}
+def write(file: Path, *resources: tuple[str, dict[str, Any]], name: str = "it") -> Path:
+    envelope = {"apiVersion": "mathmill.dev/v1alpha1", "metadata": {"name": name}}
     documents = (
         json.dumps(envelope | {"kind": kind, "spec": spec}, ensure_ascii=False) for kind, spec in resources
     )

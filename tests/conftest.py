@@ -74,6 +74,13 @@ def runs(steps):
     return Runs(steps)
 
 
+@pytest.fixture(scope="session")
+def tutor(tmp_path_factory):
+    from support.tutor import teach
+
+    return teach(tmp_path_factory.mktemp("tutor"))
+
+
 @pytest.fixture
 def world(tmp_path):
     return World(Ledger(Database(f"sqlite:///{tmp_path}/lineage.db"), "team", open_store(f"{tmp_path}/team")))

@@ -3,6 +3,7 @@ from statistics import fmean
 
 import pytest
 
+from mathmill_workloads import judging
 from mathmill_workloads.evaluation import evaluate
 from mathmill_workloads.models.tokenizer import Tokenizer
 
@@ -59,8 +60,8 @@ def test_votes_are_grouped_by_mathematical_equality(runs, monkeypatch, answers):
 
 def test_a_graders_failure_is_counted_and_shown(runs, monkeypatch):
     monkeypatch.setattr(Tokenizer, "decode", lambda *_: [r"\boxed{9^{9^{9^9}}}"])
-    grader = evaluate.Grader
-    monkeypatch.setattr(evaluate, "Grader", lambda: grader(timeout=0.2))
+    grader = judging.Grader
+    monkeypatch.setattr(judging, "Grader", lambda: grader(timeout=0.2))
     runs.problems = runs.store_problems([{"question": "1+1?", "answer": "2"}])
     result = runs.evaluate({"samples": 1, "answerFormat": "lenient"})
     assert report(runs, result)["benchmarks"]["sums"]["graderErrors"] == 1

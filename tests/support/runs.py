@@ -47,11 +47,11 @@ class Runs:
 
     def store_tokens(self, texts):
         table = table_of([Page("", text) for text in texts])
-        documents = self._folder_with(part_name(0), parquet_bytes(table))
+        documents = self.folder_with(part_name(0), parquet_bytes(table))
         return self._made(tokens.DOCUMENTS, {}, [("tokenizer", self._tokenizer()), ("documents", documents)])
 
     def store_samples(self, rows):
-        solutions = self._folder_with(
+        solutions = self.folder_with(
             SOLUTIONS_FILE, "".join(json.dumps(row) + "\n" for row in rows).encode()
         )
         inputs = [("tokenizer", self._tokenizer(forChat=True)), ("solutions", solutions)]
@@ -94,7 +94,7 @@ class Runs:
         assert result.outcome == "succeeded", result.message
         return result.outputs[step_type.outputs[0]]
 
-    def _folder_with(self, name, content):
+    def folder_with(self, name, content):
         (folder := self.steps.folder / uuid.uuid4().hex).mkdir()
         (folder / name).write_bytes(content)
         return self.steps.artifact(folder)

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from mathmill.store.attempts import whole_checkpoints
+from mathmill_workloads.evaluation import evaluate
 from support import tiny
 from support.manifests import DIVERGING
 from support.ranks import RankPool
@@ -114,3 +115,12 @@ def test_divergence_stops_every_rank_and_leaves_a_checkpoint_to_branch_from(runs
     failed = run(runs, "pretrain", wild, {"zero": zero, "checkpointSeconds": 0}, on=two)
     assert failed.outcome == "failed"
     assert failed.outputs["checkpoint"].digest in failed.message
+
+
+def test_an_evaluation_is_shared_out_and_resumes_on_other_ranks(runs, two, monkeypatch):
+    alone = runs.evaluate()
+    assert runs.evaluate(on=two).outputs["samples"].digest == alone.outputs["samples"].digest
+    monkeypatch.setattr(evaluate, "CPU_CHUNK", 24)
+    assert runs.evaluate(fingerprint="f", stop_after_step=3).outcome == "stopped"
+    resumed = runs.evaluate(on=two, fingerprint="f", attempt=2)
+    assert [one.digest for one in resumed.outputs.values()] == [one.digest for one in alone.outputs.values()]

@@ -1,54 +1,50 @@
-"""A model's graded solutions to problems: the part that training and evaluation share."""
+"""A model's judged solutions to problems: the part that training and evaluation share."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
+from operator import itemgetter
 
 from mathmill.api.base import Json
-from mathmill_workloads.grading import AnswerFormat, Grader, Verdict
+from mathmill_workloads.grading import Verdict
+from mathmill_workloads.judging import Judge, has_answer
 from mathmill_workloads.models.language_model import LanguageModel
-from mathmill_workloads.models.prefix_tree import Tokens
 from mathmill_workloads.problems import Problem
 from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.runtime.context import StepContext
-from mathmill_workloads.sampling import Completion, Decoding, Request, sampler_for
+from mathmill_workloads.sampling import Request, sampler_for
+from mathmill_workloads.writing import Output, Writer
 
 GRADER_FAILED = "The grader failed on some answers. They count as wrong, and `graderErrors` counts them."
-NO_ANSWER = Verdict(correct=False, extracted=None)
 
 
 @dataclass(frozen=True)
 class Solution:
-    prompt: Tokens
-    completion: Completion
-    text: str
+    output: Output
     verdict: Verdict
+    may_run_programs: bool
 
     def row(self) -> Json:
-        return {
-            "response": self.text,
+        output, errors = self.output, [run.error for run in self.output.runs if run.error]
+        row = {
+            "response": output.text,
             "extracted": self.verdict.extracted,
             "correct": self.verdict.correct,
-            "tokens": len(self.completion.tokens),
-            "cutOff": self.completion.cut_off,
-        } | ({"graderError": self.verdict.error} if self.verdict.error else {})
+            "tokens": sum(output.is_written),
+            "cutOff": output.cut_off,
+        }
+        row |= {"toolCalls": len(output.runs), "toolErrors": len(errors)} if self.may_run_programs else {}
+        notes = {"error": errors[-1] if errors else output.rejection, "graderError": self.verdict.error}
+        return row | {name: note for name, note in notes.items() if note}
 
 
 class Solver:
-    def __init__(
-        self,
-        context: StepContext,
-        model: LanguageModel,
-        prompter: Prompter,
-        grader: Grader,
-        answer_format: AnswerFormat,
-    ) -> None:
+    def __init__(self, context: StepContext, model: LanguageModel, prompter: Prompter, judge: Judge) -> None:
         self.model = model
-        self._context = context
-        self._prompter = prompter
-        self._grader = grader
-        self._answer_format = answer_format
-        self._sampler = sampler_for(model, context.description.compute.sampling_batch_tokens, self._on_token)
+        self._context, self._prompter, self._judge = context, prompter, judge
+        sampler = sampler_for(model, context.description.compute.sampling_batch_tokens, self._on_token)
+        self._writer = Writer(sampler, prompter, judge.run, judge.most_calls)
         self.sampling_seconds = self.grading_seconds = 0.0
 
     def solve(
@@ -58,36 +54,34 @@ class Solver:
         temperature: float,
         top_p: float = 1.0,
     ) -> list[list[Solution]]:
-        """For each problem, a solution for each of its seeds."""
-        began, tokenizer = time.perf_counter(), self._prompter.tokenizer
-        prompts = self._prompter.encode(problems)
-        decoding = Decoding(self._prompter.max_tokens, tokenizer.stop_tokens, temperature, top_p)
-        groups = self._sampler.sample([Request(*pair) for pair in zip(prompts, seeds, strict=True)], decoding)
-        sampled = time.perf_counter()
-
-        owners = [owner for owner, group in enumerate(groups) for _ in group]
-        completions = [completion for group in groups for completion in group]
-        texts = tokenizer.decode([completion.tokens for completion in completions])
-        verdicts = self._grade([problems[owner].answer for owner in owners], texts, completions)
-        solutions: list[list[Solution]] = [[] for _ in problems]
-        for owner, completion, text, verdict in zip(owners, completions, texts, verdicts, strict=True):
-            solutions[owner].append(Solution(prompts[owner], completion, text, verdict))
-        self.sampling_seconds, self.grading_seconds = sampled - began, time.perf_counter() - sampled
-        return solutions
-
-    def warn_of_errors(self, verdicts: Iterable[Verdict]) -> None:
-        if error := next((verdict.error for verdict in verdicts if verdict.error), None):
+        """For each problem, a solution for each of its seeds. Ranks share the work; each gets it all."""
+        # Outputs are shared out, and not problems, so that there may be more ranks than problems.
+        orders = self._context.ranks.share([(at, seed) for at, group in enumerate(seeds) for seed in group])
+        own = [(problems[at], [seed for _, seed in group]) for at, group in groupby(orders, itemgetter(0))]
+        shares = self._context.together(lambda: self._solve_here(own, temperature, top_p))
+        solutions = [solution for share in shares for solution in share]
+        if error := next((one.verdict.error for one in solutions if one.verdict.error), None):
             self._context.warn("grader", f"{GRADER_FAILED} The first: {error}")
+        remaining = iter(solutions)
+        return [list(islice(remaining, len(group))) for group in seeds]
 
-    def _grade(self, answers: list[str], texts: list[str], completions: list[Completion]) -> list[Verdict]:
-        # What comes last in an output that was cut off is an accident, so the strict formats find no answer.
-        graded = [
-            at for at, one in enumerate(completions) if self._answer_format == "lenient" or not one.cut_off
+    def _solve_here(
+        self, own: list[tuple[Problem, list[int]]], temperature: float, top_p: float
+    ) -> list[Solution]:
+        began, mode = time.perf_counter(), self._prompter.mode
+        outputs: list[Output] = []
+        for has_tools, alike in groupby(own, lambda pair: mode == "tools" and has_answer(pair[0])):
+            problems, seeds = zip(*alike, strict=True)
+            requests = list(map(Request, self._prompter.encode(problems), seeds))
+            outputs += self._writer.write(requests, temperature, top_p, has_tools=has_tools)
+        sampled = time.perf_counter()
+        pairs = list(zip((problem for problem, group in own for _ in group), outputs, strict=True))
+        verdicts = self._judge.judge(pairs)
+        self.sampling_seconds, self.grading_seconds = sampled - began, time.perf_counter() - sampled
+        return [
+            Solution(output, verdict, mode != "cot" if has_answer(problem) else problem.answer_type == "code")
+            for (problem, output), verdict in zip(pairs, verdicts, strict=True)
         ]
-        found = self._grader.grade([(answers[at], texts[at]) for at in graded], self._answer_format)
-        self.warn_of_errors(found)
-        verdicts = dict(zip(graded, found, strict=True))
-        return [verdicts.get(at, NO_ANSWER) for at in range(len(completions))]
 
     def _on_token(self, position: int) -> None:
         self._context.raise_if_stopping()

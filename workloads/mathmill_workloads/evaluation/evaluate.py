@@ -1,4 +1,4 @@
-"""The `evaluate` step."""
+"""The EvalRun's workload: answers every problem greedily and by sampling, and scores the answers."""
 
 import json
 from collections.abc import Iterator
@@ -7,68 +7,101 @@ from operator import itemgetter
 
 from mathmill.api.base import Json, Metrics
 from mathmill.api.kinds.evaluation import EvalStepSettings
+from mathmill_workloads.evaluation.overlap import trained_on
 from mathmill_workloads.evaluation.report import score_benchmark
-from mathmill_workloads.grading import Grader
-from mathmill_workloads.models.device import place
+from mathmill_workloads.judging import Judge
+from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.problems import Problem
-from mathmill_workloads.prompting.prompter import CHINESE_PROMPT, ENGLISH_PROMPT, Prompter
+from mathmill_workloads.prompting.forms import CHINESE_PROMPT, ENGLISH_PROMPT
+from mathmill_workloads.prompting.prompter import Prompter
+from mathmill_workloads.prompting.shots import ExampleSource
 from mathmill_workloads.runtime.checkpoints import Checkpoints, State
-from mathmill_workloads.runtime.context import StepContext
+from mathmill_workloads.runtime.context import Input, StepContext
 from mathmill_workloads.sampling import derive_seeds
 from mathmill_workloads.solving import GRADER_FAILED, Solution, Solver
+from mathmill_workloads.training.group import join
 
-# The outputs in one chunk. Progress and checkpoints move a chunk at a time.
+# The outputs in one chunk, on each rank. Progress and checkpoints move a chunk at a time.
 CPU_CHUNK, GPU_CHUNK = 128, 2048
+
+Solved = tuple[Problem, Solution, list[Solution]]
+
+
+class Benchmark:
+    def __init__(self, context: StepContext, model: ModelFolder, name: str, dataset: Input) -> None:
+        settings = context.settings(EvalStepSettings)
+        self.name, sampling = name, settings.sampling
+        self._examples = ExampleSource(context, settings.shots.get(name), settings.mode)
+        self.prompter = Prompter(
+            model, settings.prompt, sampling.max_tokens, settings.mode, self._examples, sampling.stop
+        )
+        self.problems = self.prompter.read(dataset)
+        if shown := {question for question, _ in self._examples.chosen} & {
+            one.question for one in self.problems
+        }:
+            context.warn(
+                f"examples {name}", f"{len(shown)} of the examples for {name} are among its own problems"
+            )
+
+    def protocol(self) -> Json:
+        return {
+            "shots": len(self._examples.chosen),
+            "examples": self._examples.origin,
+        } | self.prompter.protocol()
 
 
 def run(context: StepContext) -> Metrics:
     settings = context.settings(EvalStepSettings)
-    placement = place(context, settings.precision)
+    placement = join(context, settings.precision)
     context.report_activity("loading the model")
     folder = ModelFolder(context.input("model"))
-    prompter = Prompter(folder, settings.prompt, settings.sampling.max_tokens)
     datasets = zip(settings.names, context.inputs("benchmark"), strict=True)
-    work = [(name, problem) for name, dataset in datasets for problem in prompter.read(dataset)]
-    model = folder.load(placement, prompter.longest, weights=placement.dtype)
-
-    checkpoints = Checkpoints(context, ["samples"], State())
-    checkpoints.restore()
-    context.report_progress(checkpoints.position, len(work))
-    with Grader() as grader, checkpoints.saving_on_stop():
-        solver = Solver(context, model, prompter, grader, settings.answer_format)
-        problems, size = [problem for _, problem in work], CPU_CHUNK if placement.on_cpu else GPU_CHUNK
-        for chunk in _solved(
-            problems, checkpoints.position, size, solver, settings, context.description.seed
-        ):
-            checkpoints.journals.append(
-                "samples", [_row(*work[index], best, group, grader) for index, best, group in chunk]
-            )
-            checkpoints.position += len(chunk)
-            context.report_progress(checkpoints.position, len(work))
-            if checkpoints.position < len(work):
-                checkpoints.save_if_due()
-
+    benchmarks = [Benchmark(context, folder, name, dataset) for name, dataset in datasets]
+    overlaps = (
+        trained_on(context, {one.name: one.problems for one in benchmarks}) if context.ranks.leads else {}
+    )
+    (checkpoints := Checkpoints(context, ["samples"], State())).restore()
+    with Judge(context, settings.mode, settings.answer_format, settings.programs, settings.isabelle) as judge:
+        judge.prepare(problem for benchmark in benchmarks for problem in benchmark.problems)
+        model = folder.load(
+            placement, max(one.prompter.longest for one in benchmarks), weights=placement.dtype
+        )
+        total, before = sum(len(benchmark.problems) for benchmark in benchmarks), 0
+        size = (CPU_CHUNK if placement.on_cpu else GPU_CHUNK) * context.ranks.count
+        context.report_progress(checkpoints.position, total)
+        with checkpoints.saving_on_stop():
+            for benchmark in benchmarks:
+                solver, first = (
+                    Solver(context, model, benchmark.prompter, judge),
+                    checkpoints.position - before,
+                )
+                for chunk in _solved(
+                    benchmark.problems, first, size, solver, settings, context.description.seed
+                ):
+                    checkpoints.journals.append(
+                        "samples", (_row(benchmark.name, *one, judge) for one in chunk)
+                    )
+                    checkpoints.position += len(chunk)
+                    context.report_progress(checkpoints.position, total)
+                    if checkpoints.position < total:
+                        checkpoints.save_if_due()
+                before += len(benchmark.problems)
+    if not context.ranks.leads:
+        return {}
     by_benchmark = groupby(checkpoints.journals.rows("samples"), key=itemgetter("benchmark"))
-    benchmarks = {name: score_benchmark(rows) for name, rows in by_benchmark}
-    if any(scores["graderErrors"] for scores in benchmarks.values()):
-        context.warn("grader", GRADER_FAILED)
-    protocol = settings.model_dump(exclude={"names"}) | {
-        "prompt": settings.prompt or {"english": ENGLISH_PROMPT, "chinese": CHINESE_PROMPT},
-        "sampling": settings.sampling.model_dump() | {"temperature": settings.temperature},
-        "precision": str(placement.dtype).removeprefix("torch."),
-        "seed": context.description.seed,
-    }
-    report = json.dumps({"benchmarks": benchmarks, "protocol": protocol}, indent=2, ensure_ascii=False)
-    (context.output("report") / "report.json").write_text(report + "\n", encoding="utf-8")
-    return _headline(benchmarks, settings)
+    scores = {name: score_benchmark(rows) for name, rows in by_benchmark}
+    for name, counts in overlaps.items():
+        scores[name]["trainedOn"] = counts
+    _write_report(context, scores, benchmarks, placement)
+    return _headline(scores, settings)
 
 
 def _solved(
     problems: list[Problem], first: int, size: int, solver: Solver, settings: EvalStepSettings, seed: int
-) -> Iterator[list[tuple[int, Solution, list[Solution]]]]:
-    """Chunks of (index, greedy solution, sampled solutions), with about `size` outputs decoded at a time."""
-    for start in range(first - first % size, len(problems), size):
+) -> Iterator[list[Solved]]:
+    """Chunks of (problem, greedy solution, sampled solutions), of about `size` outputs each."""
+    for start in range(first - first % size, len(problems), size) if first < len(problems) else ():
         block = problems[start : start + size]
         greedy = solver.solve(block, [[seed]] * len(block), temperature=0)
         stride = max(1, size // settings.samples)
@@ -78,21 +111,46 @@ def _solved(
                 # Seeded by the question, so that two models meet the same luck and their scores pair up.
                 seeds = [derive_seeds(settings.samples, seed, problem.question) for problem in part]
                 sampled = solver.solve(part, seeds, settings.temperature, settings.sampling.top_p)
-            yield [(start + at, greedy[at][0], group) for at, group in enumerate(sampled, offset)]
+            yield [(block[at], greedy[at][0], group) for at, group in enumerate(sampled, offset)]
 
 
-def _row(benchmark: str, problem: Problem, greedy: Solution, group: list[Solution], grader: Grader) -> Json:
-    earlier_errors = grader.errors
-    votes = grader.group([solution.verdict.extracted for solution in group])
+def _row(benchmark: str, problem: Problem, greedy: Solution, group: list[Solution], judge: Judge) -> Json:
+    earlier_errors = judge.grader.errors
+    votes = judge.votes(problem, [solution.verdict for solution in group])
     graded = group if greedy is group[0] else [greedy, *group]
+    facets = {"level": problem.level, "subject": problem.subject, "answerType": problem.answer_type}
     return {
         "benchmark": benchmark,
         "question": problem.question,
         "answer": problem.answer,
+        **{name: value for name, value in facets.items() if value},
         "greedy": greedy.row(),
         "outputs": [solution.row() | {"vote": vote} for solution, vote in zip(group, votes, strict=True)],
-        "graderErrors": grader.errors - earlier_errors + sum(bool(one.verdict.error) for one in graded),
+        "graderErrors": judge.grader.errors - earlier_errors + sum(bool(one.verdict.error) for one in graded),
     }
+
+
+def _write_report(
+    context: StepContext, scores: Json, benchmarks: list[Benchmark], placement: Placement
+) -> None:
+    settings = context.settings(EvalStepSettings)
+    if any(one["graderErrors"] for one in scores.values()):
+        context.warn("grader", GRADER_FAILED)
+    protocol = settings.model_dump(exclude={"names", "shots"}) | {
+        "prompt": settings.prompt or {"english": ENGLISH_PROMPT, "chinese": CHINESE_PROMPT},
+        "sampling": settings.sampling.model_dump() | {"temperature": settings.temperature},
+        "precision": str(placement.dtype).removeprefix("torch."),
+        "seed": context.description.seed,
+        "benchmarks": {benchmark.name: benchmark.protocol() for benchmark in benchmarks},
+    }
+    if not (settings.prompt or (settings.mode == "cot" and not settings.shots)):
+        protocol["prompt"] = None  # Only `benchmarks` can say.
+    # The others are about the machine, and would change the report's digest.
+    warnings = [text for topic, text in context.warnings.items() if topic not in ("devices", "checkpoint")]
+    report = json.dumps(
+        {"benchmarks": scores, "protocol": protocol, "warnings": warnings}, indent=2, ensure_ascii=False
+    )
+    (context.output("report") / "report.json").write_text(report + "\n", encoding="utf-8")
 
 
 def _headline(benchmarks: dict[str, Json], settings: EvalStepSettings) -> Metrics:
@@ -105,4 +163,5 @@ def _headline(benchmarks: dict[str, Json], settings: EvalStepSettings) -> Metric
         f"{name}/{score}" if prefixed else score: scores[score]
         for name, scores in benchmarks.items()
         for score in shown
+        if score in scores
     }

@@ -45,13 +45,19 @@ class Tokenizer:
         special = [token.content for token in self.pretrained.added_tokens_decoder.values() if token.special]
         self.special = re.compile("|".join(map(re.escape, special)) or "(?!)")
 
-    def encode_prompts(self, prompts: Sequence[str], questions: Sequence[str]) -> list[Tokens]:
+    def encode_prompts(
+        self, prompts: Sequence[str], questions: Sequence[str], earlier: Sequence[dict[str, str]] = ()
+    ) -> list[Tokens]:
         """Each question in its prompt, as the user's turn of the chat template if there is one."""
         pairs = list(zip(prompts, questions, strict=True))
-        texts = self._as_turns([prompt.replace(QUESTION, question) for prompt, question in pairs])
+        texts = self.as_turns([prompt.replace(QUESTION, question) for prompt, question in pairs], earlier)
         encoded = self.pretrained(texts, add_special_tokens=False, verbose=False)["input_ids"]
         return [
-            self._opened(self._encode_apart(prompt, question) if self.special.search(question) else tokens)
+            self._opened(
+                self._encode_apart(self.as_turns([prompt], earlier)[0], question)
+                if self.special.search(question)
+                else tokens
+            )
             for (prompt, question), tokens in zip(pairs, encoded, strict=True)
         ]
 
@@ -70,14 +76,16 @@ class Tokenizer:
         )
         return texts
 
-    def _as_turns(self, messages: list[str]) -> list[str]:
+    def as_turns(self, messages: list[str], earlier: Sequence[dict[str, str]] = ()) -> list[str]:
         if not self.pretrained.chat_template:
             return messages
-        return self.render([[{"role": "user", "content": message}] for message in messages], as_prompts=True)
+        return self.render(
+            [[*earlier, {"role": "user", "content": message}] for message in messages], as_prompts=True
+        )
 
     def _encode_apart(self, prompt: str, question: str) -> list[int]:
         """For a question that spells out a special token, which must stay text."""
-        first, *others = self._as_turns([prompt])[0].split(QUESTION)
+        first, *others = prompt.split(QUESTION)
         tokens: list[int] = self.pretrained.encode(first, add_special_tokens=False)
         for other in others:
             tokens += self.pretrained.encode(question, add_special_tokens=False, split_special_tokens=True)

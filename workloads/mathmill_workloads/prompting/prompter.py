@@ -1,34 +1,51 @@
-"""Problems, posed to a model as prompts."""
+"""Problems, posed to a model as tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import groupby
 
+from mathmill.api.base import Json
 from mathmill.api.errors import InputError
-from mathmill_workloads.imports.endings import HAN
+from mathmill.api.generation import QUESTION, Mode
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.prefix_tree import Tokens
 from mathmill_workloads.problems import Problem, read_problems
+from mathmill_workloads.prompting.forms import Examples, Form, form_for
 from mathmill_workloads.runtime.context import Input
 
-ENGLISH_PROMPT = "{question}\nReason step by step, and give the final answer in \\boxed{}."
-CHINESE_PROMPT = "{question}\n请一步一步推理，并把最终答案写在 \\boxed{} 中。"
 _CHECKED_AT_ONCE = 1024
 
 
 class Prompter:
-    def __init__(self, model: ModelFolder, prompt: str | None, max_tokens: int) -> None:
-        self._model = model
-        self._prompt = prompt
-        self.tokenizer = model.tokenizer
-        self.max_tokens = max_tokens
+    def __init__(
+        self,
+        model: ModelFolder,
+        prompt: str | None,
+        max_tokens: int,
+        mode: Mode,
+        examples_for: Callable[[Problem], Examples] = lambda _: [],
+        stops: Sequence[str] = (),
+    ) -> None:
+        self._model, self._prompt, self._examples_for, self._stops = model, prompt, examples_for, stops
+        self._forms: dict[str, Form] = {}
+        self.tokenizer, self.max_tokens, self.mode = model.tokenizer, max_tokens, mode
         # The longest prompt that has been checked, with its output.
         self.longest = 0
 
+    @property
+    def stops(self) -> tuple[str, ...]:
+        """The strings that end an output, for the problems that have been read."""
+        return tuple(
+            dict.fromkeys([*self._stops, *(stop for form in self._forms.values() for stop in form.stops)])
+        )
+
     def encode(self, problems: Sequence[Problem]) -> list[Tokens]:
-        questions = [problem.question for problem in problems]
-        prompts = [
-            self._prompt or (CHINESE_PROMPT if HAN.search(one) else ENGLISH_PROMPT) for one in questions
-        ]
-        return self.tokenizer.encode_prompts(prompts, questions)
+        encoded = []
+        for form, alike in groupby(problems, self._form):
+            prompts = [form.preamble + form.prompt] * len(
+                questions := [problem.question for problem in alike]
+            )
+            encoded += self.tokenizer.encode_prompts(prompts, questions, form.messages)
+        return encoded
 
     def read(self, dataset: Input) -> list[Problem]:
         """A data set's problems, each checked to fit the model before any work starts."""
@@ -41,6 +58,24 @@ class Prompter:
                     raise InputError(
                         f"{place} is too long for {self._model.label}: a prompt of {len(prompt)} tokens plus "
                         f"spec.sampling.maxTokens ({self.max_tokens}) is more than its context of {limit}. "
-                        "Shorten the prompt, or lower maxTokens"
+                        "Shorten the prompt or its examples, or lower maxTokens"
                     )
         return problems
+
+    def protocol(self) -> Json:
+        """The very text that each kind of problem is put in."""
+        prompts = {
+            kind: self.tokenizer.as_turns([form.preamble + form.prompt], form.messages)[0]
+            for kind, form in self._forms.items()
+        }
+        return {"prompts": prompts, "stop": list(self.stops)}
+
+    def _form(self, problem: Problem) -> Form:
+        if (kind := f"{problem.answer_type}/{problem.language}") not in self._forms:
+            examples = self._examples_for(problem)
+            for text in (text for example in examples for text in example):
+                if QUESTION in text or self.tokenizer.special.search(text):
+                    raise InputError(f"an example spells out {QUESTION} or a special token: {text[:60]!r}…")
+            is_chat = bool(self.tokenizer.pretrained.chat_template)
+            self._forms[kind] = form_for(problem, self.mode, self._prompt, examples, is_chat=is_chat)
+        return self._forms[kind]

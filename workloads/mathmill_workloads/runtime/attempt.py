@@ -26,12 +26,15 @@ EXTRAS = {
         "deepspeed",
         "httpx2",
         "huggingface_hub",
+        "landlock",
+        "pyseccomp",
         "numpy",
         "pyarrow",
         "safetensors",
         "torch",
         "transformers",
     },
+    "proofs": {"isabelle_client"},
     "corpus": {"daft", "fasttext", "fastwarc", "ray", "resiliparse", "tokenizers", "xxhash"},
 }
 

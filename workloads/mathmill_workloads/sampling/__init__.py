@@ -3,11 +3,18 @@
 from collections.abc import Callable
 
 from mathmill_workloads.models.language_model import LanguageModel
-from mathmill_workloads.sampling.interface import Completion, Decoding, Request, Sampler, derive_seeds
+from mathmill_workloads.sampling.interface import (
+    Completion,
+    Decoding,
+    Request,
+    Sampler,
+    StopStrings,
+    derive_seeds,
+)
 from mathmill_workloads.sampling.plain import PlainSampler
 from mathmill_workloads.sampling.tree import TreeSampler
 
-__all__ = ["Completion", "Decoding", "Request", "Sampler", "derive_seeds", "sampler_for"]
+__all__ = ["Completion", "Decoding", "Request", "Sampler", "StopStrings", "derive_seeds", "sampler_for"]
 
 
 def sampler_for(

@@ -16,13 +16,15 @@ _BLOCK = 256
 
 
 class Draws:
-    def __init__(self, seeds: Sequence[int], decoding: Decoding) -> None:
+    def __init__(self, seeds: Sequence[int], decoding: Decoding, limits: Sequence[int] = ()) -> None:
         shape = len(seeds), decoding.max_tokens
         self._decoding = decoding
         self._uniforms = np.stack([np.random.default_rng(seed).random((shape[1], 2)) for seed in seeds])
         self._tokens = np.zeros(shape, dtype=np.int64)
         self._log_probs = np.zeros(shape, dtype=np.float32)
         self._lengths = np.zeros(len(seeds), dtype=np.int64)
+        self._limits = np.array(limits or [decoding.max_tokens] * len(seeds))
+        self._has_stopped = np.zeros(len(seeds), dtype=bool)
         self._stop_tokens = list(decoding.stop_tokens)
         self.position = 0
         # The completions that need another token.
@@ -38,7 +40,12 @@ class Draws:
         self._log_probs[self.alive, self.position] = log_probs.cpu().numpy()
         self.position += 1
         self._lengths[self.alive] = self.position
-        going_on = ~np.isin(tokens, self._stop_tokens) & (self.position < self._decoding.max_tokens)
+        stops = np.isin(tokens, self._stop_tokens)
+        if strings := self._decoding.stop_strings:
+            tails = self._tokens[self.alive, max(0, self.position - strings.reach) : self.position]
+            stops |= strings.are_in(tails.tolist())
+        self._has_stopped[self.alive] = stops
+        going_on = ~stops & (self.position < self._limits[self.alive])
         self.alive = self.alive[going_on]
         return tokens, going_on
 
@@ -47,9 +54,11 @@ class Draws:
             Completion(
                 tokens=tuple(tokens[:length].tolist()),
                 log_probs=log_probs[:length].tolist(),
-                cut_off=int(tokens[length - 1]) not in self._decoding.stop_tokens,
+                cut_off=not has_stopped,
             )
-            for tokens, log_probs, length in zip(self._tokens, self._log_probs, self._lengths, strict=True)
+            for tokens, log_probs, length, has_stopped in zip(
+                self._tokens, self._log_probs, self._lengths, self._has_stopped, strict=True
+            )
         ]
 
 

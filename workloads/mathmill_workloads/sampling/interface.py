@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +11,24 @@ class Request:
     prompt: Tokens
     seeds: Sequence[int]
     """One for each completion. Its random numbers come from that alone, however requests are batched."""
+    max_tokens: int | None = None
+    """A lower limit than the decoding's."""
+
+
+@dataclass(frozen=True)
+class StopStrings:
+    """A completion ends with the token that completes any of them."""
+
+    strings: tuple[str, ...]
+    decode: Callable[[Sequence[Tokens]], list[str]]
+
+    @property
+    def reach(self) -> int:
+        """The most tokens that one can span, with one before it for a tokenizer that drops a first space."""
+        return 1 + max(len(string.encode()) for string in self.strings)
+
+    def are_in(self, tails: Sequence[Tokens]) -> list[bool]:
+        return [any(string in text for string in self.strings) for text in self.decode(tails)]
 
 
 @dataclass(frozen=True)
@@ -20,6 +38,7 @@ class Decoding:
     temperature: float = 1.0
     """0 is greedy."""
     top_p: float = 1.0
+    stop_strings: StopStrings | None = None
 
 
 @dataclass(frozen=True)

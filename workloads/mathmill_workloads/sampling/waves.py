@@ -43,7 +43,8 @@ class WaveSampler(ABC):
         # Not inference_mode, under which autocast converts the weights again for every token.
         with torch.no_grad(), self._model.placement.autocast(), packed_weights(self._model.network):
             for wave in self._waves(orders, decoding.max_tokens):
-                draws = Draws([order.seed for order in wave], decoding)
+                limits = [requests[order.request].max_tokens or decoding.max_tokens for order in wave]
+                draws = Draws([order.seed for order in wave], decoding, limits)
                 self._decode([order.prompt for order in wave], draws, decoding)
                 for order, completion in zip(wave, draws.completions(), strict=True):
                     results[order.request].append(completion)

@@ -14,9 +14,7 @@ class PieceEncoder:
     def __init__(self, backend_file: Path, turns: Turns) -> None:
         self._turns = turns
         self._beginning = Tokenizer.from_file(str(backend_file))
-        pipeline = json.loads(backend_file.read_bytes())
-        pipeline |= {part: _without_leading_space(pipeline[part]) for part in ("normalizer", "pre_tokenizer")}
-        self._continuing = Tokenizer.from_str(json.dumps(pipeline))
+        self._continuing = continuing(backend_file.read_text(encoding="utf-8"))
 
     def encode(self, pieces: Sequence[Piece]) -> list[list[int]]:
         # What follows a turn is encoded behind that turn's last token, which may swallow or add a space.
@@ -47,6 +45,13 @@ class PieceEncoder:
             backend.encode_special_tokens = False
             backend = self._continuing
         return tokens
+
+
+def continuing(definition: str) -> Tokenizer:
+    """The tokenizer that some JSON defines, for text that goes on from other text."""
+    pipeline = json.loads(definition)
+    pipeline |= {part: _without_leading_space(pipeline[part]) for part in ("normalizer", "pre_tokenizer")}
+    return Tokenizer.from_str(json.dumps(pipeline))
 
 
 def _without_leading_space(part: Any) -> Any:

@@ -10,7 +10,8 @@ from torch import Tensor
 from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.grpo import GRPOSettings
-from mathmill_workloads.grading import Grader
+from mathmill.api.proofs import Isabelle
+from mathmill_workloads.judging import Judge
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.prompting.prompter import Prompter
@@ -30,7 +31,7 @@ def run(context: StepContext) -> Metrics:
     placement = join(context, settings.precision)
     context.report_activity("loading the model")
     start = ModelFolder(context.input("policy"))
-    prompter = Prompter(start, settings.prompt, settings.sampling.max_tokens)
+    prompter = Prompter(start, settings.prompt, settings.sampling.max_tokens, settings.mode)
     problems = [problem for dataset in context.inputs("problems") for problem in prompter.read(dataset)]
     one_pass = math.ceil(len(problems) / settings.questions_per_step) * settings.updates_per_round
     steps = settings.steps or one_pass
@@ -44,8 +45,11 @@ def run(context: StepContext) -> Metrics:
         sampled = start.load(placement, prompter.longest, weights)
     if settings.kl_coefficient:
         reference = ModelFolder(context.input("reference")).load(placement, prompter.longest, weights)
-    with Grader() as grader:
-        solver = Solver(context, sampled, prompter, grader, settings.reward.rule.answer_format)
+    with Judge(
+        context, settings.mode, settings.reward.rule.answer_format, settings.programs, Isabelle()
+    ) as judge:
+        judge.prepare(problems)
+        solver = Solver(context, sampled, prompter, judge)
         method = GRPO(Rounds(learner, settings, problems, solver, reference))
         return Trainer(learner, method, start).train(steps)
 
@@ -114,7 +118,7 @@ def rollout_loss(
         return log_probs.new_tensor([value for rollout in part for value in values(rollout)])
 
     old = per_token(lambda one: one.old_log_probs)
-    weights = per_token(lambda one: [1 / (batch_size * len(one.completion))] * len(one.completion))
+    weights = per_token(lambda one: one.token_weights()) / batch_size
     shares = grpo_loss(
         log_probs,
         old_log_probs=old,

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice
-from operator import itemgetter
+from itertools import islice
 from statistics import fmean
 
 import torch
@@ -30,6 +29,15 @@ class Rollout(Example):
     sampler_log_probs: Sequence[float]
     reference_log_probs: Sequence[float] = ()
     old_log_probs: Sequence[float] = ()
+    from_tools: Sequence[int] = ()
+    """The places of the tokens that the model did not write."""
+
+    def token_weights(self) -> list[float]:
+        """1/|o| for each token that the model wrote, of which there are |o|."""
+        weights = [1 / (len(self.completion) - len(self.from_tools))] * len(self.completion)
+        for place in self.from_tools:
+            weights[place] = 0.0
+        return weights
 
 
 @dataclass
@@ -48,21 +56,18 @@ class Rounds:
         seeds = [derive_seeds(settings.group_size, seed, at) for at in positions]
         if self.solver.model is not self.learner.model:
             self.learner.copy_weights_to(self.solver.model)
-        solutions = [
-            one for own in context.together(lambda: self._solve_share(problems, seeds)) for one in own
-        ]
-        self.solver.warn_of_errors(solution.verdict for solution in solutions)
-        groups = [
-            solutions[at : at + settings.group_size] for at in range(0, len(solutions), settings.group_size)
-        ]
+        groups = self.solver.solve(problems, seeds, settings.sampling.temperature)
 
         rollouts, rows = [], []
         for problem, group in zip(problems, groups, strict=True):
             rewards = [settings.reward.rule.weight * solution.verdict.correct for solution in group]
             outputs = []
             for solution, reward, advantage in zip(group, rewards, outcome_advantages(rewards), strict=True):
-                completion = solution.completion
-                rollouts.append(Rollout(solution.prompt, completion.tokens, advantage, completion.log_probs))
+                output = solution.output
+                from_tools = [at for at, is_written in enumerate(output.is_written) if not is_written]
+                rollouts.append(
+                    Rollout(output.prompt, output.tokens, advantage, output.log_probs, from_tools=from_tools)
+                )
                 outputs.append(solution.row() | {"reward": reward, "advantage": advantage})
             rows.append(
                 {"step": step + 1, "question": problem.question, "answer": problem.answer, "outputs": outputs}
@@ -74,18 +79,6 @@ class Rounds:
         seconds = self.solver.sampling_seconds, self.solver.grading_seconds, time.perf_counter() - began
         figures = tokens_in(rollouts) | self._figures(groups) | dict(zip(TIMINGS, seconds, strict=True))
         return Batch(own, len(rollouts), figures, {"rollouts": rows})
-
-    def _solve_share(self, problems: list[Problem], seeds: list[list[int]]) -> list[Solution]:
-        """Outputs are shared out, and not questions, so that there may be more ranks than questions."""
-        orders = self.learner.context.ranks.share(
-            [(at, one) for at, group in enumerate(seeds) for one in group]
-        )
-        own = {at: [seed for _, seed in group] for at, group in groupby(orders, itemgetter(0))}
-        if not own:
-            return []
-        temperature = self.settings.sampling.temperature
-        groups = self.solver.solve([problems[at] for at in own], list(own.values()), temperature)
-        return [solution for group in groups for solution in group]
 
     @torch.no_grad()
     def _add_reference_log_probs(self, rollouts: Sequence[Rollout]) -> None:
@@ -107,15 +100,23 @@ class Rounds:
             "reward": accuracy * self.settings.reward.rule.weight,
             "accuracy": accuracy,
             "spreadRate": fmean(len({one.verdict.correct for one in group}) > 1 for group in groups),
-            "length": fmean(len(solution.completion.tokens) for solution in solutions),
-            "cutOffRate": fmean(solution.completion.cut_off for solution in solutions),
+            "length": fmean(sum(solution.output.is_written) for solution in solutions),
+            "cutOffRate": fmean(solution.output.cut_off for solution in solutions),
             "noAnswerRate": fmean(solution.verdict.extracted is None for solution in solutions),
             "graderErrors": sum(solution.verdict.error is not None for solution in solutions),
-        }
+        } | (_tool_figures(solutions) if any(solution.may_run_programs for solution in solutions) else {})
+
+
+def _tool_figures(solutions: list[Solution]) -> Metrics:
+    runs = [run for solution in solutions for run in solution.output.runs]
+    return {
+        "toolCalls": len(runs) / len(solutions),
+        "toolErrors": sum(bool(run.error) for run in runs) / len(solutions),
+    }
 
 
 def tokens_in(rollouts: Sequence[Rollout]) -> Metrics:
-    return {"tokens": sum(len(rollout.completion) for rollout in rollouts)}
+    return {"tokens": sum(len(rollout.completion) - len(rollout.from_tools) for rollout in rollouts)}
 
 
 def by_example(log_probs: Tensor, examples: Sequence[Example]) -> list[list[float]]:

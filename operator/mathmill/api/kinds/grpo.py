@@ -3,7 +3,15 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from mathmill.api.base import Schema, cluster_rules
-from mathmill.api.generation import DatasetReferences, ModelReference, Precision, Prompt, Sampling
+from mathmill.api.generation import (
+    DatasetReferences,
+    Mode,
+    ModelReference,
+    Precision,
+    Programs,
+    Prompt,
+    Sampling,
+)
 from mathmill.api.resource import Needs, Reference, Spec
 from mathmill.api.training import Optimizer
 
@@ -41,8 +49,12 @@ class GRPOSettings(Schema):
 
     model_config = ConfigDict(json_schema_extra=cluster_rules(_WARMUP_FITS))
 
+    mode: Mode = "cot"
+    """How maths is solved: by reasoning (`cot`), by a program (`pot`), or by both in turns (`tools`)."""
     prompt: Prompt | None = None
-    """The user's turn; `{question}` is replaced. By default it asks for steps and a boxed answer."""
+    """The user's turn; `{question}` is replaced. By default it suits the mode, and the problem's kind."""
+    programs: Programs = Programs()
+    """Limits on the programs that the model writes."""
     reward: Reward = Reward()
     """How outputs are scored."""
     steps: PositiveInt | None = None
