@@ -75,7 +75,9 @@ def differences(chance, problems, samples, gain, churn):
 def test_paired_intervals_cover_the_truth_about_as_often_as_they_claim(problems, samples, gain, churn):
     chance = random.Random(0)
     found = [paired_interval(list(differences(chance, problems, samples, gain, churn))) for _ in range(400)]
-    assert 0.93 <= fmean(low <= gain * 2 / 3 <= high for low, high in found) <= 0.995
+    coverage = fmean(low <= gain * 2 / 3 <= high for low, high in found)
+    # Where few problems differ much, it errs on the safe side.
+    assert 0.93 <= coverage <= (0.985 if churn >= 0.5 else 1)
 
 
 @pytest.mark.parametrize("samples", [1, 16])

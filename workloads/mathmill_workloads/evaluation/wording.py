@@ -10,10 +10,13 @@ LEAST_WORDS = 8
 _HAN = "\u3400-\u9fff"
 # Signs and brackets stay, since (1+2)*3 and 1-2*3 are different questions. A Han character is a word.
 _WORD = re.compile(rf"[^\W\d_{_HAN}]+|\d+(?:\.\d+)?!?|[^\s.,;:?!'\"`$‘’“”。、]")
+# Copies of a question differ in these: the comma of 6,522 and the hyphen of 5-day.
+_THOUSANDS_COMMA, _HYPHEN = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))"), re.compile(r"-(?<=\w-)(?=[a-z]{3})")
 
 
 def words_in(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return _WORD.findall(_HYPHEN.sub(" ", _THOUSANDS_COMMA.sub("", folded)))
 
 
 def runs_of(words: Sequence[str], length: int) -> Iterator[tuple[str, ...]]:
