@@ -97,18 +97,26 @@ class Checkpoints:
         try:
             yield
         except Stopped:
-            self._save()
+            self._begin_upload(self._write())
             self.latest()
             raise
         self.latest()
 
     def save_if_due(self) -> None:
-        """The state must be that of `position`. It waits only if the last upload outlasts the interval."""
-        interval = self._context.description.compute.checkpoint_seconds
+        """The state must be that of `position`."""
+        with self.saving_if_due():
+            pass
+
+    @contextmanager
+    def saving_if_due(self) -> Iterator[None]:
+        """Takes the state as it is now, but stores it only if what follows raises nothing."""
         if self._upload and self._upload.done():
             self.latest()
-        if self._ranks.gather(time.monotonic() - self._saved_at >= interval)[0]:
-            self._save()
+        waited = time.monotonic() - self._saved_at
+        is_due = self._ranks.gather(waited >= self._context.description.compute.checkpoint_seconds)[0]
+        folder = self._write() if is_due else None
+        yield
+        self._begin_upload(folder)
 
     def latest(self) -> Saved | None:
         """The furthest whole checkpoint, once any upload has ended."""
@@ -131,17 +139,24 @@ class Checkpoints:
         artifacts.expose(store, checkpoint, folder, lambda name: name.endswith(".json"))
         artifacts.expose(store, checkpoint, folder, self._state.needed(folder).__contains__)
 
-    def _save(self) -> None:
+    def _write(self) -> Path | None:
+        """It waits only if the last upload outlasts the interval."""
         if self.position == self._saved_position:
-            return
+            return None
         self._context.report_activity("saving a checkpoint")
         self.latest()
         folder = Path(tempfile.mkdtemp(dir=self._context.scratch))
         (folder / "state").mkdir()
         self._state.write(folder / "state")
         self.journals.cut_segment(folder / "rows")
-        self._upload = self._uploader.submit(self._store, self.position, folder, dict(self._context.warnings))
-        self._saved_position, self._saved_at = self.position, time.monotonic()
+        return folder
+
+    def _begin_upload(self, folder: Path | None) -> None:
+        if folder:
+            self._upload = self._uploader.submit(
+                self._store, self.position, folder, dict(self._context.warnings)
+            )
+            self._saved_position, self._saved_at = self.position, time.monotonic()
 
     def _store(self, position: int, folder: Path, warnings: dict[str, str]) -> None:
         store, attempt, sealed = self._context.store, self._context.folder, None

@@ -13,6 +13,7 @@ from mathmill_workloads.runtime.context import StepContext
 
 # Names the file at which the ranks of one machine meet, so that they open no port to the network.
 MEETING_VARIABLE = "MATHMILL_RENDEZVOUS"
+TOGETHER_SECONDS = 5
 
 
 def launch(context: StepContext, arguments: list[str], *, in_pod: bool) -> int | None:
@@ -41,9 +42,11 @@ def launch(context: StepContext, arguments: list[str], *, in_pod: bool) -> int |
     except SignalException:
         return EXIT_STOPPED
     except ChildFailedError as error:
-        code: int = error.get_first_failure()[1].exitcode
-        # The other ranks know only that they lost a peer.
-        if code < 0 and code != -signal.SIGTERM:
+        first = min(failure.timestamp for failure in error.failures.values())
+        # Those that end much later were killed by torchrun.
+        codes = [one.exitcode for one in error.failures.values() if one.timestamp < first + TOGETHER_SECONDS]
+        code: int = min(codes, key=lambda code: code > 0 or code == -signal.SIGTERM)
+        if code < 0 and code != -signal.SIGTERM:  # The other ranks know only that they lost a peer.
             context.store.write(context.folder.result, crash_of(code).to_bytes())
         return code if code > 0 else 128 - code
     finally:

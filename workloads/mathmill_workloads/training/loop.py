@@ -101,11 +101,11 @@ class Trainer(State, Generic[ExampleT]):
         began, learner = time.perf_counter(), self._learner
         figures = learner.sum_over(batch.examples, lambda part: self._method.loss(part, batch), "updating")
         self._require_finite(batch.metrics | figures, self._step + 1, steps)
-        # Only now are the weights known to be good.
-        self._checkpoints.save_if_due()
         rate = learning_rate(learner.settings, self._step, steps)
-        figures |= {"gradientNorm": learner.updater.step(rate), "learningRate": rate}
-        self._require_finite(figures, self._step + 1, steps)
+        # Weights are known to be good only once they have given a finite gradient too.
+        with self._checkpoints.saving_if_due():
+            figures |= {"gradientNorm": learner.updater.step(rate), "learningRate": rate}
+            self._require_finite(figures, self._step + 1, steps)
         figures["updateSeconds"] = time.perf_counter() - began
         on_cpu = learner.model.placement.on_cpu
         return figures | ({} if on_cpu else {"peakGpuBytes": torch.cuda.max_memory_allocated()})
