@@ -49,7 +49,8 @@ class _ChosenLogProbs(torch.autograd.Function):
         context.peaks = torch.stack(peaks)
         normaliser = (context.peaks + torch.stack(sums).log()).logsumexp(0)
         context.save_for_backward(states, weight, bias, rows, tokens, normaliser)
-        return chosen - normaliser[rows, 0]
+        log_probs: Tensor = chosen - normaliser[rows, 0]
+        return log_probs
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
