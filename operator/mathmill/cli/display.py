@@ -19,6 +19,9 @@ from mathmill.local.runner import Summary
 _NOBODY_WATCHING = (OSError, SystemExit)
 _COLOURS = {"Running": "cyan", "Succeeded": "green", "Failed": "red", "Suspended": "yellow"}
 
+# So that a progress line fits. The closing table has them all.
+MOST_LIVE_FIGURES = 3
+
 
 class Display:
     def __init__(self) -> None:
@@ -49,7 +52,9 @@ class Display:
             if status.phase == "Queued" and status.message.startswith("will try again"):
                 self._print_once(f"{key}: {status.message}", "yellow")
             if status.phase == "Running" and not self._console.is_terminal:
-                self._print_once(f"{key}: running {_count(status)}  {figures(status.metrics)}".rstrip())
+                self._print_once(
+                    f"{key}: running {_count(status)}  {figures(status.metrics, MOST_LIVE_FIGURES)}".rstrip()
+                )
         if summary.stopping:
             self._print_once("Stopping at a checkpoint. Press Ctrl-C again to stop at once.")
         if self._console.is_terminal:
@@ -67,7 +72,11 @@ def _bars(statuses: dict[Key, Status]) -> Table:
         progress, done = status.progress, status.phase == "Succeeded"
         fraction = progress.step / progress.total if progress else float(done)
         eta = progress.eta_seconds if progress and status.phase == "Running" else None
-        details = [f"{timedelta(seconds=eta)} left" if eta else "", figures(status.metrics), status.message]
+        details = [
+            f"{timedelta(seconds=eta)} left" if eta else "",
+            figures(status.metrics, MOST_LIVE_FIGURES),
+            status.message,
+        ]
         table.add_row(
             str(key),
             Text(status.phase, _COLOURS.get(status.phase, "dim")),

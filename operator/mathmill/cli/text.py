@@ -38,9 +38,10 @@ def print_statuses(statuses: Iterable[tuple[Key, Status, str]]) -> None:
     print_table(("RESOURCE", "PHASE", "METRICS", "NOTE"), rows)
 
 
-def figures(metrics: Metrics) -> str:
+def figures(metrics: Metrics, most: int | None = None) -> str:
     return "  ".join(
-        f"{name} {value:,.0f}" if value >= 1000 else f"{name} {value:.3g}" for name, value in metrics.items()
+        f"{name} {value:,.0f}" if value >= 1000 else f"{name} {value:.3g}"
+        for name, value in list(metrics.items())[:most]
     )
 
 

@@ -85,8 +85,8 @@ class Pretraining:
         row |= sources
         return (
             {"loss": row["loss"], "tokensPerSecond": row["tokens"] / row["seconds"]}
-            | sources
             | self._held_out
+            | sources
         )
 
     def state(self) -> Json:
