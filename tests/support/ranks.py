@@ -45,7 +45,7 @@ class RankPool:
             print(json.dumps(order + troubles), file=process.stdin, flush=True)
         results = []
         for process in self._processes:
-            if not select.select([process.stdout], [], [], 90)[0]:
+            if not select.select([process.stdout], [], [], 180)[0]:
                 self.close()
                 raise TimeoutError("the ranks are out of step")
             results.append(StepResult.model_validate_json(process.stdout.readline()))

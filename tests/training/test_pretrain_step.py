@@ -140,3 +140,20 @@ def test_divergence_names_its_cause_and_leaves_the_last_good_checkpoint(runs):
     calm = stages((step + 1, [1, 1])) | {"optimizer": {"learningRate": 1e-9, "warmupSteps": 0}}
     (row,) = runs.rows(runs.pretrain(calm, [("checkpoint", failed.outputs["checkpoint"])]), "metrics")
     assert row["step"] == step + 1
+
+
+def test_a_checkpoint_that_a_stop_left_untested_is_not_offered_if_it_proves_bad(runs):
+    settings = DIVERGING | stages((40, [1, 1])) | {"heldOut": {"every": 99}}
+    failed = runs.pretrain(settings, compute={"checkpointSeconds": 0, "microBatchTokens": 16})
+    fields = {"fingerprint": "f", "compute": {"microBatchTokens": 16}}
+    assert runs.pretrain(settings, stop_after_step=failed.progress.step + 1, **fields).outcome == "stopped"
+    again = runs.pretrain(settings, attempt=2, **fields)
+    assert (again.outcome, again.outputs, "digest" in again.message) == ("failed", {}, False)
+
+
+def test_a_source_that_a_branch_adds_is_measured_before_it_is_trained_on(runs):
+    first = runs.pretrain()
+    runs.sources[1] = runs.store_tokens(tiny.texts("3 "))
+    settings = stages((8, [1, 1])) | {"names": ["sums", "new"]}
+    row, _ = runs.rows(runs.pretrain(settings, [("checkpoint", first.outputs["checkpoint"])]), "metrics")
+    assert [name for name in row if "AtStart" in name] == ["heldOutLossAtStart/new"]

@@ -59,7 +59,7 @@ def test_a_base_model_gets_a_template_then_answers_in_the_trained_form_and_stops
 @given(st.lists(st.integers(2, 30), min_size=1, max_size=40), st.integers(30, 500), st.integers(1, 3))
 def test_batches_are_full_and_each_pass_holds_every_sample_once(lengths, budget, epochs):
     packing, batches = Packing(lengths := np.array(lengths), budget, 5, epochs), []
-    for _ in range(packing.count_batches()):
+    for _ in range(packing.count_batches(0)):
         batches.append(packing.batch_from(sum(map(len, batches))))
     assert Counter(np.concatenate(batches)) == dict.fromkeys(range(len(lengths)), epochs)
     assert all(lengths[batch].sum() <= budget for batch in batches)
@@ -86,3 +86,15 @@ def test_stopped_and_extended_it_equals_one_run(runs):
     checkpoint = [("checkpoint", runs.fine_tune({"steps": 4}, compute=compute).outputs["checkpoint"])]
     extended = runs.fine_tune(None, checkpoint, compute=compute)
     assert len({result.outputs["model"].digest for result in (unbroken, resumed, extended)}) == 1
+
+
+def test_a_branch_ends_at_its_epochs_whatever_its_batches_or_data(runs):
+    def last_row(epochs, *more_inputs, **settings):
+        result = runs.fine_tune({"steps": None, "epochs": epochs} | settings, more_inputs)
+        return result, runs.rows(result, "metrics")[-1]
+
+    checkpoint = "checkpoint", last_row(3, batchTokens=200)[0].outputs["checkpoint"]
+    assert [last_row(6, checkpoint, batchTokens=size)[1]["epochs"] for size in (100, 200, 300)] == [6, 6, 6]
+    assert "spec.epochs must be more" in runs.fine_tune({"steps": None, "epochs": 3}, [checkpoint]).message
+    runs.samples = [runs.store_samples(tiny.solutions()[:7])]
+    assert last_row(2, checkpoint)[1]["epochs"] == 2

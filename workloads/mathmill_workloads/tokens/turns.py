@@ -13,7 +13,7 @@ from mathmill_workloads.tokens.chat import PROBE, after_answer
 
 # Put inside a special token that a message spells out, which tells it from the template's own.
 ESCAPE = "\ufdd0"
-_TOOL_OUTPUT = re.compile(r"(?<=```output)([ \t]*\r?\n.*?(?:```[ \t]*\r?\n|\Z))", re.DOTALL)
+_TOOL_OUTPUT = re.compile(r"(?<=```output)([ \t]*\r?\n.*?(?:```[ \t]*\r?\n|(?<=\n)```|\Z))", re.DOTALL)
 
 
 class Piece(NamedTuple):

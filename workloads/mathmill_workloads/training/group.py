@@ -15,7 +15,7 @@ from mathmill.api.base import Metrics
 from mathmill.api.generation import Precision
 from mathmill_workloads.models.device import Placement, place
 from mathmill_workloads.runtime.context import StepContext, log
-from mathmill_workloads.training.launch import MEETING_VARIABLE
+from mathmill_workloads.training.launch import MEETING_VARIABLE, NCCL_LOG
 
 # A rank may wait long for one that samples, or that waits for the store. The runner watches for hangs.
 PATIENCE = timedelta(days=1)
@@ -32,7 +32,7 @@ def join(context: StepContext, precision: Precision) -> Placement:
     # DeepSpeed would choose for itself, and NCCL names its transport only in its log.
     os.environ["DS_ACCELERATOR"] = placement.device.type
     if "NCCL_DEBUG" not in os.environ:
-        os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_FILE=str(context.scratch / "nccl.log"))
+        os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_FILE=str(_nccl_log(context)))
     # Python's handler could not run until every rank had come.
     handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
     distributed.init_process_group(
@@ -62,7 +62,7 @@ def measure_link(context: StepContext, placement: Placement) -> Metrics:
         seconds.append(time.perf_counter() - began)
     # The "bus bandwidth" of NCCL's own tests, which does not depend on the number of ranks.
     bandwidth = probe.nbytes * 2 * (count - 1) / count / min(seconds[1:]) / 1e9
-    transport = "Gloo over TCP" if placement.on_cpu else nccl_transport(context.scratch / "nccl.log")
+    transport = "Gloo over TCP" if placement.on_cpu else nccl_transport(_nccl_log(context))
     log.info(
         "%d ranks are joined by %s, with an all-reduce bandwidth of %.3g GB/s", count, transport, bandwidth
     )
@@ -72,6 +72,11 @@ def measure_link(context: StepContext, placement: Placement) -> Metrics:
             f"The nodes talk over plain TCP, at {bandwidth:.3g} GB/s. RDMA needs a spec.compute.profile",
         )
     return {"allReduceGBps": bandwidth}
+
+
+def _nccl_log(context: StepContext) -> Path:
+    """Beside the rank's own folder, so that the launcher can show its warnings after a failure."""
+    return context.scratch.with_suffix(NCCL_LOG)
 
 
 def nccl_transport(log_file: Path) -> str:

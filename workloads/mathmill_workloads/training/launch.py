@@ -9,10 +9,11 @@ from pathlib import Path
 
 from mathmill.api.compute import StepCompute
 from mathmill.api.step import EXIT_STOPPED, crash_of
-from mathmill_workloads.runtime.context import StepContext
+from mathmill_workloads.runtime.context import StepContext, log
 
 # Names the file at which the ranks of one machine meet, so that they open no port to the network.
 MEETING_VARIABLE = "MATHMILL_RENDEZVOUS"
+NCCL_LOG = ".nccl"
 TOGETHER_SECONDS = 5
 
 
@@ -28,7 +29,7 @@ def launch(context: StepContext, arguments: list[str], *, in_pod: bool) -> int |
     from torch.distributed.elastic.multiprocessing.api import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-    cores = min(compute.threads or math.inf, len(os.sched_getaffinity(0)))
+    cores = min(compute.threads or math.inf, _cores())
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, int(cores) // here)))
     os.environ["PYTHONSAFEPATH"] = "1"
     options = [f"--nproc-per-node={here}", f"--shutdown-timeout={math.ceil(compute.grace_period_seconds)}"]
@@ -42,6 +43,9 @@ def launch(context: StepContext, arguments: list[str], *, in_pod: bool) -> int |
     except SignalException:
         return EXIT_STOPPED
     except ChildFailedError as error:
+        for file in context.scratch.glob(f"*{NCCL_LOG}"):
+            for line in (line for line in file.read_text(errors="replace").splitlines() if "WARN" in line):
+                log.error("%s", line)
         first = min(failure.timestamp for failure in error.failures.values())
         # Those that end much later were killed by torchrun.
         codes = [one.exitcode for one in error.failures.values() if one.timestamp < first + TOGETHER_SECONDS]
@@ -62,7 +66,11 @@ def _ranks_here(compute: StepCompute, in_pod: bool) -> int:
         return 1
     seen = 0 if compute.gpus == 0 else _gpus_seen()
     # On a CPU, only `nodes` makes ranks: a manifest that asks for GPUs would gain nothing by them.
-    return min(wanted, seen or (1 if compute.gpus else max(2, os.cpu_count() or 1)))
+    return min(wanted, seen or (1 if compute.gpus else max(2, _cores())))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
 def _gpus_seen() -> int:

@@ -65,6 +65,8 @@ class Learner:
             return None
         leads, network = self.context.ranks.leads, self.model.network
         whole = {name: weights.cpu() for name, weights in self.updater.whole_weights() if leads}
+        # NCCL returns at once, and a rank that then ended would take its share with it.
+        self.context.ranks.gather(None)
         names = {id(one): name for name, one in self.updater.parameters.items()}
         # Tied weights have two names, and buffers are not trained.
         return {

@@ -119,11 +119,14 @@ class Trainer(State, Generic[ExampleT]):
             raise MathmillError(f"{message}, before any update. Check the weights of {self._start.label}")
         rate = learning_rate(self._learner.settings, self._step - 1, steps)
         message += f", after an update at a rate of {rate:g}. Lower spec.optimizer.learningRate"
-        if saved := self._checkpoints.latest():
+        # One that was written on a stop has not been put to the test until a step follows it.
+        if (saved := self._checkpoints.latest()) and saved.position < self._step:
             self._context.rescued["checkpoint"] = saved.artifact
             self._context.progress = Progress(step=saved.position, total=steps)
             message += (
                 f". To go on from step {saved.position}, name this run in spec.resumeFrom, "
                 f"with `digest: {saved.artifact.digest}`"
             )
+        elif self._context.given("metrics"):
+            message += ". spec.resumeFrom can name a checkpoint that this run kept"
         raise MathmillError(message)

@@ -28,8 +28,8 @@ class Packing:
             position, room = position + len(fitting), room - int(self._lengths[fitting].sum())
         return np.concatenate(parts)
 
-    def count_batches(self) -> int:
-        batches = position = 0
+    def count_batches(self, position: int) -> int:
+        batches = 0
         while position < self._end:
             batches, position = batches + 1, position + len(self.batch_from(position))
         return batches

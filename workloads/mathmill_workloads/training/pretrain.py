@@ -51,6 +51,7 @@ class Pretraining:
         ]
         self._mixture = self._next_mixture = Mixture()
         self._held_out: Metrics = {}
+        self._is_first_batch = True
         self.stage_ends = list(accumulate(stage.steps for stage in settings.stages))
 
     def batch(self, step: int) -> Batch[Example]:
@@ -64,10 +65,14 @@ class Pretraining:
             _example(streams[source].read(start, length + 1))
             for source, start in self._context.ranks.share(places)
         ]
-        if step == 0:
-            self._held_out = self._measure("heldOutLossAtStart")
+        # A branch may bring new sources.
+        unmeasured = [name for name in settings.names if f"heldOutLossAtStart/{name}" not in self._held_out]
+        at_start = (
+            self._measure("heldOutLossAtStart", unmeasured) if unmeasured and self._is_first_batch else {}
+        )
+        self._held_out, self._is_first_batch = self._held_out | at_start, False
         figures: Metrics = {"tokens": len(places) * length, "stage": stage + 1}
-        return Batch(examples, len(places) * length, figures | (self._held_out if step == 0 else {}))
+        return Batch(examples, len(places) * length, figures | at_start)
 
     def loss(self, part: Sequence[Example], whole: Batch[Example]) -> Shares:
         return token_loss(self._learner.model, whole.size, part)
@@ -80,7 +85,7 @@ class Pretraining:
             sources[f"epochs/{name}"] = used[digest] / stream.size
         every = self._settings.held_out.every or -(-self.stage_ends[-1] // 10)
         if step % every == 0 or step in (*self.stage_ends, self._settings.until):
-            row |= (measured := self._measure("heldOutLoss"))
+            row |= (measured := self._measure("heldOutLoss", self._settings.names))
             self._held_out |= measured
         row |= sources
         return (
@@ -105,9 +110,10 @@ class Pretraining:
         }
 
     @torch.no_grad()
-    def _measure(self, title: str) -> Metrics:
+    def _measure(self, title: str, names: list[str]) -> Metrics:
         settings, length, losses = self._settings, self._settings.context_length, Metrics()
-        for name, stream in zip(settings.names, self._streams, strict=True):
+        for name in names:
+            stream = self._streams[settings.names.index(name)]
             tokens = stream.held_out((settings.held_out.tokens or settings.sequences * length) + 1)
             if len(tokens) < 2:
                 self._context.warn(

@@ -1,5 +1,6 @@
 """Supervised fine-tuning: the loss falls only on the tokens that the model should write."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,11 +14,13 @@ from mathmill_workloads.models.language_model import Example, LanguageModel
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.tokens.chat import add_template
 from mathmill_workloads.tokens.samples import Samples
+from mathmill_workloads.tokens.stored import StoredFiles
 from mathmill_workloads.training.group import join
 from mathmill_workloads.training.learner import Learner
 from mathmill_workloads.training.loop import Trainer
 from mathmill_workloads.training.method import Batch
 from mathmill_workloads.training.packing import Packing
+from mathmill_workloads.training.state import POSITION
 from mathmill_workloads.training.updater import Shares
 
 # Beyond this, a run that states no length has surely been given too little data for the paper's.
@@ -38,7 +41,7 @@ def run(context: StepContext) -> Metrics:
     samples = SampleSets(context, settings.context_length)
     start.require_context(longest := int(samples.lengths.max()))
     packing = Packing(samples.lengths, settings.batch_tokens, context.description.seed, settings.epochs)
-    steps = packing.count_batches() if settings.epochs else settings.steps or STEPS
+    steps = _steps_to_the_end(context, samples, packing) if settings.epochs else settings.steps or STEPS
     if settings.optimizer.warmup_steps > steps:
         raise InputError(f"spec.optimizer.warmupSteps is more than the run's {steps} steps")
     epochs = steps * settings.batch_tokens / samples.lengths.sum()
@@ -53,12 +56,21 @@ def run(context: StepContext) -> Metrics:
     return headline
 
 
+def _steps_to_the_end(context: StepContext, samples: "SampleSets", packing: Packing) -> int:
+    """A branch counts on from its checkpoint, whose batches may have had another size."""
+    for earlier in context.given("checkpoint"):
+        position = json.loads(StoredFiles(context.store, earlier.artifact).read(POSITION))
+        if not (more := packing.count_batches(samples.used_in(position["method"]))):
+            raise InputError(f"spec.epochs must be more than {earlier.label} made")
+        return int(position["step"]) + more
+    return packing.count_batches(0)
+
+
 class SampleSets:
     """The samples of all the data sets that fit the context, under one numbering."""
 
     def __init__(self, context: StepContext, context_length: int) -> None:
         given = context.inputs("samples")
-        self.digests = [one.digest for one in given]
         self._sets = [Samples(one.folder) for one in given]
         self._firsts = np.cumsum([0, *(len(one.lengths) for one in self._sets)])
         lengths = np.concatenate([one.lengths for one in self._sets]).astype(np.int64)
@@ -66,11 +78,16 @@ class SampleSets:
         self._fitting = np.flatnonzero(lengths <= context_length)
         self.lengths = lengths[self._fitting]
         self.trained_counts = np.concatenate([one.trained_counts for one in self._sets])[self._fitting]
+        self.identity = [*(one.digest for one in given), len(self.lengths)]
         limit = f"longer than spec.contextLength ({context_length})"
         if len(self.lengths) == 0:
             raise InputError(f"every sample is {limit}: the shortest has {lengths.min()} tokens")
         if left_out := len(lengths) - len(self.lengths):
             context.warn("long", f"{left_out:,} of {len(lengths):,} samples are {limit}, and were left out")
+
+    def used_in(self, state: Json) -> int:
+        """A branch on other samples begins at their beginning."""
+        return int(state["samplesUsed"]) if state["samples"] == self.identity else 0
 
     def __getitem__(self, number: int) -> Sample:
         index = self._fitting[number]
@@ -93,8 +110,6 @@ class FineTuning:
 
     def batch(self, step: int) -> Batch[Sample]:
         samples, chosen = self._samples, self._packing.batch_from(self._samples_used)
-        if len(chosen) == 0:
-            raise InputError("spec.epochs must be more than the run in spec.resumeFrom made")
         # Dealt by length, so that ranks get like amounts of work.
         own = chosen[samples.lengths[chosen].argsort(kind="stable")][self._ranks.index :: self._ranks.count]
         trained = int(samples.trained_counts[chosen].sum())
@@ -120,8 +135,7 @@ class FineTuning:
         }
 
     def state(self) -> Json:
-        return {"samples": self._samples.digests, "samplesUsed": self._samples_used}
+        return {"samples": self._samples.identity, "samplesUsed": self._samples_used}
 
     def restore(self, state: Json) -> None:
-        # A branch on other data begins at that data's beginning.
-        self._samples_used = state["samplesUsed"] if state["samples"] == self._samples.digests else 0
+        self._samples_used = self._samples.used_in(state)

@@ -109,6 +109,7 @@ class ZeroUpdater(Updater):
             "gradient_clipping": self._settings.max_gradient_norm,
             "bf16": {"enabled": self._model.placement.dtype == torch.bfloat16},
             "data_types": {"grad_accum_dtype": "fp32"},
+            "communication_data_type": "fp32",
             "zero_optimization": zero,
             # DeepSpeed's own Adam for the CPU would need a compiler.
             "zero_force_ds_cpu_optimizer": False,
