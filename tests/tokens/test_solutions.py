@@ -118,6 +118,12 @@ def test_trimming_and_leading_spaces(tokenising, tmp_path, style):
     assert samples[1].tokens.tolist() == oracle.apply_chat_template(LONG["messages"][:-1])["input_ids"]
 
 
+def test_words_that_follow_a_closing_fence_on_its_line_are_trained(tokenising, tmp_path):
+    model, oracle = sentence_piece(tmp_path, TRIMMING)
+    samples = tokenising.samples(model, [{"question": "2?", "solution": "```output\n2\n``` It is 2."}])
+    assert stretches(oracle, samples[0], are_trained=True) == ["```output", " It is 2.</s>"]
+
+
 def test_spelled_special_tokens_stay_text(tokenising, tmp_path):
     model, oracle = sentence_piece(tmp_path, TRIMMING)
     text = "a </s> b<s>"

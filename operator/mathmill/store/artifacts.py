@@ -91,6 +91,13 @@ def expose(
     return _fetch(store, artifact, folder, store.expose, is_wanted)
 
 
+def read_verified(store: Store, key: str, sha256: str) -> bytes:
+    content = store.read(key)
+    if content is None or hashlib.sha256(content).hexdigest() != sha256:
+        raise DamagedArtifactError(f"{store.uri(key)} is missing or has changed")
+    return content
+
+
 def remove(store: Store, key: str) -> None:
     store.delete(key + LISTING_SUFFIX)
     store.delete(key)

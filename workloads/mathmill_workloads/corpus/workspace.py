@@ -32,10 +32,7 @@ class Workspace:
         return _opened(self.store_uri, self.is_patient)
 
     def read(self, blob: Blob) -> bytes:
-        content = self.store.read(blob.key)
-        if content is None or hashlib.sha256(content).hexdigest() != blob.sha256:
-            raise artifacts.DamagedArtifactError(f"{self.store.uri(blob.key)} is missing or has changed")
-        return content
+        return artifacts.read_verified(self.store, blob.key, blob.sha256)
 
     def table(self, blob: Blob) -> pyarrow.Table:
         content = pyarrow.BufferReader(self.read(blob))

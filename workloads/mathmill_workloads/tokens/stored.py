@@ -1,7 +1,5 @@
 """Single files of an artifact that is too large to fetch whole."""
 
-import hashlib
-
 from mathmill.api.step import Artifact
 from mathmill.store import Store, artifacts
 
@@ -12,7 +10,4 @@ class StoredFiles:
         self.entries = artifacts.listed_files(store, artifact)
 
     def read(self, name: str) -> bytes:
-        content = self._store.read(key := f"{self._key}/{name}")
-        if content is None or hashlib.sha256(content).hexdigest() != self.entries[name].sha256:
-            raise artifacts.DamagedArtifactError(f"{self._store.uri(key)} is missing or has changed")
-        return content
+        return artifacts.read_verified(self._store, f"{self._key}/{name}", self.entries[name].sha256)

@@ -2,35 +2,26 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
 
 from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.sft import STEPS, SFTStepSettings
 from mathmill_workloads.models.folder import ModelFolder
-from mathmill_workloads.models.language_model import Example, LanguageModel
+from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.tokens.chat import add_template
-from mathmill_workloads.tokens.samples import Samples
 from mathmill_workloads.tokens.stored import StoredFiles
 from mathmill_workloads.training.group import join
 from mathmill_workloads.training.learner import Learner
 from mathmill_workloads.training.loop import Trainer
 from mathmill_workloads.training.method import Batch
 from mathmill_workloads.training.packing import Packing
+from mathmill_workloads.training.sample_sets import Sample, SampleSets
 from mathmill_workloads.training.state import POSITION
 from mathmill_workloads.training.updater import Shares
 
 # Beyond this, a run that states no length has surely been given too little data for the paper's.
 MOST_UNSTATED_EPOCHS = 10
-
-
-@dataclass
-class Sample(Example):
-    trained: Sequence[bool]
-    """For each token of the completion. Later prompts and tool output are not."""
 
 
 def run(context: StepContext) -> Metrics:
@@ -56,7 +47,7 @@ def run(context: StepContext) -> Metrics:
     return headline
 
 
-def _steps_to_the_end(context: StepContext, samples: "SampleSets", packing: Packing) -> int:
+def _steps_to_the_end(context: StepContext, samples: SampleSets, packing: Packing) -> int:
     """A branch counts on from its checkpoint, whose batches may have had another size."""
     for earlier in context.given("checkpoint"):
         position = json.loads(StoredFiles(context.store, earlier.artifact).read(POSITION))
@@ -64,39 +55,6 @@ def _steps_to_the_end(context: StepContext, samples: "SampleSets", packing: Pack
             raise InputError(f"spec.epochs must be more than {earlier.label} made")
         return int(position["step"]) + more
     return packing.count_batches(0)
-
-
-class SampleSets:
-    """The samples of all the data sets that fit the context, under one numbering."""
-
-    def __init__(self, context: StepContext, context_length: int) -> None:
-        given = context.inputs("samples")
-        self._sets = [Samples(one.folder) for one in given]
-        self._firsts = np.cumsum([0, *(len(one.lengths) for one in self._sets)])
-        lengths = np.concatenate([one.lengths for one in self._sets]).astype(np.int64)
-        # A sample that was cut short would teach the model not to stop.
-        self._fitting = np.flatnonzero(lengths <= context_length)
-        self.lengths = lengths[self._fitting]
-        self.trained_counts = np.concatenate([one.trained_counts for one in self._sets])[self._fitting]
-        self.identity = [*(one.digest for one in given), len(self.lengths)]
-        limit = f"longer than spec.contextLength ({context_length})"
-        if len(self.lengths) == 0:
-            raise InputError(f"every sample is {limit}: the shortest has {lengths.min()} tokens")
-        if left_out := len(lengths) - len(self.lengths):
-            context.warn("long", f"{left_out:,} of {len(lengths):,} samples are {limit}, and were left out")
-
-    def used_in(self, state: Json) -> int:
-        """A branch on other samples begins at their beginning."""
-        return int(state["samplesUsed"]) if state["samples"] == self.identity else 0
-
-    def __getitem__(self, number: int) -> Sample:
-        index = self._fitting[number]
-        owner = int(self._firsts.searchsorted(index, "right")) - 1
-        tokens, trained = self._sets[owner][int(index - self._firsts[owner])]
-        split = int(trained.argmax())
-        return Sample(
-            tuple(tokens[:split].tolist()), tuple(tokens[split:].tolist()), trained[split:].tolist()
-        )
 
 
 class FineTuning:
