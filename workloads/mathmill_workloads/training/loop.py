@@ -101,11 +101,11 @@ class Trainer(State, Generic[ExampleT]):
         began, learner = time.perf_counter(), self._learner
         figures = learner.sum_over(batch.examples, lambda part: self._method.loss(part, batch), "updating")
         self._require_finite(batch.metrics | figures, self._step + 1, steps)
-        # Only now are the weights known to be good.
-        self._checkpoints.save_if_due()
         rate = learning_rate(learner.settings, self._step, steps)
-        figures |= {"gradientNorm": learner.updater.step(rate), "learningRate": rate}
-        self._require_finite(figures, self._step + 1, steps)
+        # Weights are known to be good only once they have given a finite gradient too.
+        with self._checkpoints.saving_if_due():
+            figures |= {"gradientNorm": learner.updater.step(rate), "learningRate": rate}
+            self._require_finite(figures, self._step + 1, steps)
         figures["updateSeconds"] = time.perf_counter() - began
         on_cpu = learner.model.placement.on_cpu
         return figures | ({} if on_cpu else {"peakGpuBytes": torch.cuda.max_memory_allocated()})
@@ -119,11 +119,14 @@ class Trainer(State, Generic[ExampleT]):
             raise MathmillError(f"{message}, before any update. Check the weights of {self._start.label}")
         rate = learning_rate(self._learner.settings, self._step - 1, steps)
         message += f", after an update at a rate of {rate:g}. Lower spec.optimizer.learningRate"
-        if saved := self._checkpoints.latest():
+        # One that was written on a stop has not been put to the test until a step follows it.
+        if (saved := self._checkpoints.latest()) and saved.position < self._step:
             self._context.rescued["checkpoint"] = saved.artifact
             self._context.progress = Progress(step=saved.position, total=steps)
             message += (
                 f". To go on from step {saved.position}, name this run in spec.resumeFrom, "
                 f"with `digest: {saved.artifact.digest}`"
             )
+        elif self._context.given("metrics"):
+            message += ". spec.resumeFrom can name a checkpoint that this run kept"
         raise MathmillError(message)
