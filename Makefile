@@ -13,7 +13,7 @@ demo: .venv/.train
 	@echo "Compare EvalRun/before with EvalRun/after. Much of the gain is from learning to answer briefly: see cutOffRate."
 
 test: .venv/.dev .services/.installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # These start a node of their own, unless CLUSTER names a kubeconfig and REGISTRY the published images.
 ifdef CLUSTER

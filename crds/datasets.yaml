@@ -217,8 +217,8 @@ spec:
                     type: object
                   rayAddress:
                     type: string
-                    description: A Ray cluster for a CorpusIteration to use, as `ray://host:10001`
-                      or `host:6379`.
+                    description: A Ray cluster for the steps that work on pages or
+                      documents, as `ray://host:10001` or `host:6379`.
                   memory:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                     x-kubernetes-int-or-string: true
@@ -458,8 +458,8 @@ spec:
                           type: object
                         rayAddress:
                           type: string
-                          description: A Ray cluster for a CorpusIteration to use,
-                            as `ray://host:10001` or `host:6379`.
+                          description: A Ray cluster for the steps that work on pages
+                            or documents, as `ray://host:10001` or `host:6379`.
                         memory:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                           x-kubernetes-int-or-string: true
@@ -594,6 +594,19 @@ spec:
                 - gsm8k
                 - math
                 - cmath
+                - ocw
+                - sat
+                - mmlu
+                - mgsm
+                - gaokao-mathcloze
+                - gaokao-mathqa
+                - bbh
+                - humaneval
+                - mbpp
+                - minif2f
+                - svamp
+                - asdiv
+                - mawps
                 type: string
                 description: Reads a published data set's files as they are.
               fields:

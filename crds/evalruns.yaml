@@ -217,8 +217,8 @@ spec:
                     type: object
                   rayAddress:
                     type: string
-                    description: A Ray cluster for a CorpusIteration to use, as `ray://host:10001`
-                      or `host:6379`.
+                    description: A Ray cluster for the steps that work on pages or
+                      documents, as `ray://host:10001` or `host:6379`.
                   memory:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                     x-kubernetes-int-or-string: true
@@ -458,8 +458,8 @@ spec:
                           type: object
                         rayAddress:
                           type: string
-                          description: A Ray cluster for a CorpusIteration to use,
-                            as `ray://host:10001` or `host:6379`.
+                          description: A Ray cluster for the steps that work on pages
+                            or documents, as `ray://host:10001` or `host:6379`.
                         memory:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                           x-kubernetes-int-or-string: true
@@ -549,6 +549,14 @@ spec:
                           minimum: 0
                       type: object
                 type: object
+              mode:
+                description: 'How maths is solved: by reasoning (`cot`), by a program
+                  (`pot`), or by both in turns (`tools`). Default: "cot".'
+                enum:
+                - cot
+                - pot
+                - tools
+                type: string
               prompt:
                 type: string
                 x-kubernetes-validations:
@@ -558,7 +566,7 @@ spec:
                     each backslash twice, as in \\boxed
                   rule: '!self.matches(r''[\x00-\x08\x0b\x0c\x0e-\x1f]'')'
                 description: The user's turn; `{question}` is replaced. By default
-                  it asks for steps and a boxed answer.
+                  it suits the mode, and the problem's kind.
               answerFormat:
                 description: 'How the answer is found. Only `lenient` reads one from
                   an output that was cut off. Default: "lenient".'
@@ -591,6 +599,94 @@ spec:
                       hold this much probability. Default: 1.'
                     exclusiveMinimum: true
                     maximum: 1
+                    type: number
+                    minimum: 0
+                  stop:
+                    description: An output ends before any of these. With examples,
+                      it also ends where another would begin.
+                    maxItems: 16
+                    type: array
+                    items:
+                      maxLength: 200
+                      minLength: 1
+                      type: string
+                type: object
+              programs:
+                description: Limits on the programs that the model writes.
+                properties:
+                  seconds:
+                    description: 'The time that it may take. Default: 10.'
+                    exclusiveMinimum: true
+                    maximum: 600
+                    type: number
+                    minimum: 0
+                  memoryMib:
+                    description: 'The memory that it may use. Default: 1024.'
+                    maximum: 65536
+                    minimum: 64
+                    type: integer
+                  outputCharacters:
+                    description: 'How much of what it prints is kept. Default: 1000.'
+                    maximum: 100000
+                    minimum: 10
+                    type: integer
+                  rounds:
+                    description: 'With tools: the most programs that one output may
+                      run. Default: 4.'
+                    maximum: 32
+                    minimum: 1
+                    type: integer
+                type: object
+              isabelle:
+                description: How proofs are checked.
+                properties:
+                  session:
+                    description: 'The Isabelle session that proofs are checked in.
+                      It is built first if it has no heap image. Default: "HOL-Number_Theory".'
+                    maxLength: 200
+                    pattern: ^[A-Za-z][-+\w.]*$
+                    type: string
+                  includeSessions:
+                    description: 'Other sessions whose theories a problem may import.
+                      They are loaded from source when one does. Default: ["HOL-Analysis"].'
+                    maxItems: 64
+                    type: array
+                    items:
+                      maxLength: 200
+                      pattern: ^[A-Za-z][-+\w.]*$
+                      type: string
+                  directories:
+                    description: Folders that define more sessions, such as `thys`
+                      of the Archive of Formal Proofs.
+                    maxItems: 16
+                    type: array
+                    items:
+                      maxLength: 1000
+                      minLength: 1
+                      type: string
+                  startSeconds:
+                    description: 'The time to build and start the session, and again
+                      to load a problem''s imports. Default: 3600.'
+                    exclusiveMinimum: true
+                    maximum: 86400
+                    type: number
+                    minimum: 0
+                  checkSeconds:
+                    description: 'The time for one pass over a proof. Default: 60.'
+                    exclusiveMinimum: true
+                    maximum: 86400
+                    type: number
+                    minimum: 0
+                  sledgehammerSeconds:
+                    description: 'Sledgehammer''s time for one gap. Default: 30.'
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                  proofSeconds:
+                    description: 'No further gap is tried once the passes over a sketch
+                      have taken this long in all. Default: 600.'
+                    exclusiveMinimum: true
+                    maximum: 86400
                     type: number
                     minimum: 0
                 type: object
@@ -631,6 +727,10 @@ spec:
                 - kind
                 - name
                 type: object
+              follow:
+                description: 'Also evaluates each model that the run in `model` keeps,
+                  as `report-step-N`, and reports the curve. Default: false.'
+                type: boolean
               benchmarks:
                 description: The problems to evaluate on. The report lists each by
                   its name.
@@ -641,7 +741,7 @@ spec:
                 - message: names the same Dataset twice
                   rule: self.all(a, self.exists_one(b, b.name == a.name))
                 items:
-                  description: An output of another resource in the same namespace.
+                  description: A `Dataset` of problems.
                   properties:
                     kind:
                       description: The resource's kind.
@@ -663,10 +763,83 @@ spec:
                       type: string
                       description: Pins one artifact, so that later edits to that
                         resource are not followed.
+                    fewShot:
+                      description: For this benchmark, in place of `spec.fewShot`.
+                      properties:
+                        count:
+                          maximum: 64
+                          minimum: 1
+                          type: integer
+                          description: How many; by default, the paper's number for
+                            the benchmark.
+                        examples:
+                          description: A `Dataset` of solutions, whose first rows
+                            are used; by default, Mathmill's own examples.
+                          properties:
+                            kind:
+                              description: The resource's kind.
+                              type: string
+                            name:
+                              description: The resource's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            output:
+                              type: string
+                              description: Which output; by default, the kind's first.
+                            digest:
+                              pattern: ^sha256:[0-9a-f]{64}$
+                              type: string
+                              description: Pins one artifact, so that later edits
+                                to that resource are not followed.
+                          required:
+                          - kind
+                          - name
+                          type: object
+                      type: object
                   required:
                   - kind
                   - name
                   type: object
+              fewShot:
+                description: Examples for every benchmark. `{}` gives the paper's
+                  number of Mathmill's own.
+                properties:
+                  count:
+                    maximum: 64
+                    minimum: 1
+                    type: integer
+                    description: How many; by default, the paper's number for the
+                      benchmark.
+                  examples:
+                    description: A `Dataset` of solutions, whose first rows are used;
+                      by default, Mathmill's own examples.
+                    properties:
+                      kind:
+                        description: The resource's kind.
+                        type: string
+                        enum:
+                        - Dataset
+                      name:
+                        description: The resource's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      output:
+                        type: string
+                        description: Which output; by default, the kind's first.
+                        enum:
+                        - dataset
+                      digest:
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                        description: Pins one artifact, so that later edits to that
+                          resource are not followed.
+                    required:
+                    - kind
+                    - name
+                    type: object
+                type: object
             required:
             - model
             - benchmarks
@@ -675,6 +848,12 @@ spec:
             - message: samples is above 1, so sampling.temperature must be above 0
               rule: self.?samples.orValue(1) == 1 || self.?sampling.?temperature.orValue(1.0)
                 > 0.0
+            - message: follow needs model to be a PretrainRun or an SFTRun
+              rule: '!self.?follow.orValue(false) || self.model.kind in [''PretrainRun'',
+                ''SFTRun'']'
+            - message: follow evaluates every kept model, so model takes no digest
+                or output
+              rule: '!self.?follow.orValue(false) || !has(self.model.digest) && !has(self.model.output)'
           status:
             description: How far the resource has come.
             properties:

@@ -217,8 +217,8 @@ spec:
                     type: object
                   rayAddress:
                     type: string
-                    description: A Ray cluster for a CorpusIteration to use, as `ray://host:10001`
-                      or `host:6379`.
+                    description: A Ray cluster for the steps that work on pages or
+                      documents, as `ray://host:10001` or `host:6379`.
                   memory:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                     x-kubernetes-int-or-string: true
@@ -458,8 +458,8 @@ spec:
                           type: object
                         rayAddress:
                           type: string
-                          description: A Ray cluster for a CorpusIteration to use,
-                            as `ray://host:10001` or `host:6379`.
+                          description: A Ray cluster for the steps that work on pages
+                            or documents, as `ray://host:10001` or `host:6379`.
                         memory:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                           x-kubernetes-int-or-string: true
@@ -549,6 +549,14 @@ spec:
                           minimum: 0
                       type: object
                 type: object
+              mode:
+                description: 'How maths is solved: by reasoning (`cot`), by a program
+                  (`pot`), or by both in turns (`tools`). Default: "cot".'
+                enum:
+                - cot
+                - pot
+                - tools
+                type: string
               prompt:
                 type: string
                 x-kubernetes-validations:
@@ -558,7 +566,33 @@ spec:
                     each backslash twice, as in \\boxed
                   rule: '!self.matches(r''[\x00-\x08\x0b\x0c\x0e-\x1f]'')'
                 description: The user's turn; `{question}` is replaced. By default
-                  it asks for steps and a boxed answer.
+                  it suits the mode, and the problem's kind.
+              programs:
+                description: Limits on the programs that the model writes.
+                properties:
+                  seconds:
+                    description: 'The time that it may take. Default: 10.'
+                    exclusiveMinimum: true
+                    maximum: 600
+                    type: number
+                    minimum: 0
+                  memoryMib:
+                    description: 'The memory that it may use. Default: 1024.'
+                    maximum: 65536
+                    minimum: 64
+                    type: integer
+                  outputCharacters:
+                    description: 'How much of what it prints is kept. Default: 1000.'
+                    maximum: 100000
+                    minimum: 10
+                    type: integer
+                  rounds:
+                    description: 'With tools: the most programs that one output may
+                      run. Default: 4.'
+                    maximum: 32
+                    minimum: 1
+                    type: integer
+                type: object
               reward:
                 description: How outputs are scored.
                 properties:

@@ -217,8 +217,8 @@ spec:
                     type: object
                   rayAddress:
                     type: string
-                    description: A Ray cluster for a CorpusIteration to use, as `ray://host:10001`
-                      or `host:6379`.
+                    description: A Ray cluster for the steps that work on pages or
+                      documents, as `ray://host:10001` or `host:6379`.
                   memory:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                     x-kubernetes-int-or-string: true
@@ -458,8 +458,8 @@ spec:
                           type: object
                         rayAddress:
                           type: string
-                          description: A Ray cluster for a CorpusIteration to use,
-                            as `ray://host:10001` or `host:6379`.
+                          description: A Ray cluster for the steps that work on pages
+                            or documents, as `ray://host:10001` or `host:6379`.
                         memory:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                           x-kubernetes-int-or-string: true

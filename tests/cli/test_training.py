@@ -39,6 +39,7 @@ def test_a_kept_checkpoint_is_fine_tuned(command):
     graph = json.loads(command("lineage", "SFTRun/instructed", "-o", "json"))
     digest = command.status("PretrainRun/continued")["outputs"]["model-step-4"]["digest"]
     assert {"source": digest, "target": graph["nodes"][0]["id"], "role": "model"} in graph["edges"]
+    assert next(node["output"] for node in graph["nodes"] if node["id"] == digest) == "model-step-4"
 
 
 def test_two_ranks_stay_on_loopback_survive_a_kill_and_equal_one_process_in_another_home(command):

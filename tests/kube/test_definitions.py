@@ -68,6 +68,8 @@ def test_every_field_is_explained(platform, operator):
         (fine_tuning(batchTokens=63), "batchTokens is less than contextLength"),
         (fine_tuning(compute={"zero": 4}), "spec.compute.zero"),
         (fine_tuning(compute={"tracking": {"mlflow": {"url": "https://me:pw@host"}}}), "credentials"),
+        (evaluation(follow=True), "a PretrainRun or an SFTRun"),
+        (evaluation(follow=True, model=ref("SFTRun/a", output="model-step-2")), "no digest or output"),
         (model(uri="ftp://host/model"), "must start with hf://"),
         (model(uri="https://me:password@host/model"), "must not hold credentials"),
         (manifest("Dataset", "untyped", source={"uri": "s3://a/b"}), "spec.type: Required"),

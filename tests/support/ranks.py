@@ -10,10 +10,10 @@ from pathlib import Path
 
 from mathmill.api.step import StepDescription, StepResult
 from mathmill.store import FolderStore
+from mathmill_workloads.distributed.launch import MEETING_VARIABLE
 from mathmill_workloads.runtime.attempt import run_attempt
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.runtime.ranks import Ranks
-from mathmill_workloads.training.launch import MEETING_VARIABLE
 
 
 class RankPool:

@@ -51,9 +51,7 @@ class Runs:
         return self._made(tokens.DOCUMENTS, {}, [("tokenizer", self._tokenizer()), ("documents", documents)])
 
     def store_samples(self, rows):
-        solutions = self.folder_with(
-            SOLUTIONS_FILE, "".join(json.dumps(row) + "\n" for row in rows).encode()
-        )
+        solutions = self.folder_with(SOLUTIONS_FILE, "".join(json.dumps(row) + "\n" for row in rows).encode())
         inputs = [("tokenizer", self._tokenizer(forChat=True)), ("solutions", solutions)]
         return self._made(tokens.SOLUTIONS, {}, inputs)
 

@@ -91,16 +91,21 @@ class _Rows:
         step = self._session.get_one(tables.Step, (self._namespace, made.by))
         attempt = (self._attempts(made.by, "succeeded") or self._attempts(made.by, "failed"))[-1]
         kind, name = owner or (attempt.kind, attempt.name)
-        version = select(tables.Version.number).filter_by(
+        versions = select(tables.Version.output, tables.Version.number).filter_by(
             namespace=self._namespace, kind=kind, name=name, digest=made.digest
+        )
+        # A run's last model may be a kept one too. The plain name sorts first.
+        output, version = self._session.execute(versions.order_by("output")).first() or (
+            artifact.output,
+            None,
         )
         return Node(
             id=made.digest,
             digest=made.digest,
             kind=kind,
             name=name,
-            output=artifact.output,
-            version=self._session.scalar(version),
+            output=output,
+            version=version,
             uri=self._store.uri(artifact.key),
             lost=artifact.lost,
             step=attempt.step,

@@ -8,7 +8,7 @@ from mathmill.api.training import KEPT_OUTPUTS, Keep
 from mathmill.plan.planning import Planning
 from mathmill.plan.steps import Product, StepType
 
-LAUNCHER = "mathmill_workloads.training.launch:launch"
+LAUNCHER = "mathmill_workloads.distributed.launch:launch"
 Inputs = Sequence[tuple[str, Product]]
 
 

@@ -7,8 +7,9 @@ from operator import itemgetter
 
 from mathmill.api.base import Json, Metrics
 from mathmill.api.kinds.evaluation import EvalStepSettings
+from mathmill_workloads.distributed.group import join
 from mathmill_workloads.evaluation.overlap import trained_on
-from mathmill_workloads.evaluation.report import score_benchmark
+from mathmill_workloads.evaluation.report import REPORT_FILE, score_benchmark
 from mathmill_workloads.judging import Judge
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.folder import ModelFolder
@@ -20,7 +21,6 @@ from mathmill_workloads.runtime.checkpoints import Checkpoints, State
 from mathmill_workloads.runtime.context import Input, StepContext
 from mathmill_workloads.sampling import derive_seeds
 from mathmill_workloads.solving import GRADER_FAILED, Solution, Solver
-from mathmill_workloads.training.group import join
 
 # The outputs in one chunk, on each rank. Progress and checkpoints move a chunk at a time.
 CPU_CHUNK, GPU_CHUNK = 128, 2048
@@ -150,7 +150,7 @@ def _write_report(
     report = json.dumps(
         {"benchmarks": scores, "protocol": protocol, "warnings": warnings}, indent=2, ensure_ascii=False
     )
-    (context.output("report") / "report.json").write_text(report + "\n", encoding="utf-8")
+    (context.output("report") / REPORT_FILE).write_text(report + "\n", encoding="utf-8")
 
 
 def _headline(benchmarks: dict[str, Json], settings: EvalStepSettings) -> Metrics:

@@ -11,13 +11,13 @@ from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.grpo import GRPOSettings
 from mathmill.api.proofs import Isabelle
+from mathmill_workloads.distributed.group import join
 from mathmill_workloads.judging import Judge
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.solving import Solver
-from mathmill_workloads.training.group import join
 from mathmill_workloads.training.grpo_loss import grpo_loss
 from mathmill_workloads.training.learner import Learner
 from mathmill_workloads.training.loop import Trainer

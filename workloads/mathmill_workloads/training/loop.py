@@ -11,6 +11,7 @@ import torch
 from mathmill.api.base import Metrics
 from mathmill.api.errors import InputError, MathmillError
 from mathmill.api.status import Progress
+from mathmill_workloads.distributed.group import measure_link
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import ExampleT
 from mathmill_workloads.runtime.checkpoints import Checkpoints, State
@@ -18,7 +19,6 @@ from mathmill_workloads.runtime.context import log
 from mathmill_workloads.runtime.journals import rows_in
 from mathmill_workloads.tracking import tracked
 from mathmill_workloads.training import state
-from mathmill_workloads.training.group import measure_link
 from mathmill_workloads.training.learner import Learner
 from mathmill_workloads.training.method import Batch, Method
 from mathmill_workloads.training.schedule import learning_rate

@@ -9,12 +9,12 @@ import torch
 from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.pretrain import PretrainStepSettings
+from mathmill_workloads.distributed.group import join
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import Example, LanguageModel
 from mathmill_workloads.models.prefix_tree import Indices
 from mathmill_workloads.runtime.context import StepContext, log
 from mathmill_workloads.tokens.stream import TokenStream
-from mathmill_workloads.training.group import join
 from mathmill_workloads.training.learner import Learner
 from mathmill_workloads.training.loop import Trainer
 from mathmill_workloads.training.method import Batch

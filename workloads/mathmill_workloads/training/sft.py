@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.sft import STEPS, SFTStepSettings
+from mathmill_workloads.distributed.group import join
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.tokens.chat import add_template
 from mathmill_workloads.tokens.stored import StoredFiles
-from mathmill_workloads.training.group import join
 from mathmill_workloads.training.learner import Learner
 from mathmill_workloads.training.loop import Trainer
 from mathmill_workloads.training.method import Batch

@@ -1,4 +1,4 @@
-"""Starts a training step's ranks on this node, under torchrun."""
+"""Starts a step's ranks on this node, under torchrun."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""Connects a training step's ranks, and measures the link between them."""
+"""Connects a step's ranks, and measures the link between them."""
 
 import os
 import re
@@ -13,9 +13,9 @@ from torch import distributed
 
 from mathmill.api.base import Metrics
 from mathmill.api.generation import Precision
+from mathmill_workloads.distributed.launch import MEETING_VARIABLE, NCCL_LOG
 from mathmill_workloads.models.device import Placement, place
 from mathmill_workloads.runtime.context import StepContext, log
-from mathmill_workloads.training.launch import MEETING_VARIABLE, NCCL_LOG
 
 # A rank may wait long for one that samples, or that waits for the store. The runner watches for hangs.
 PATIENCE = timedelta(days=1)

@@ -1,0 +1,1 @@
+"""Runs a step that has a model on several devices."""
