@@ -4,7 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
+from mathmill.api.base import Json
 from mathmill_workloads.imports.dataset import PROBLEMS_FILE
+from mathmill_workloads.imports.endings import HAN
 from mathmill_workloads.runtime.context import Input
 
 AnswerType = Literal["math", "choice", "text", "code", "proof"]
@@ -25,8 +27,28 @@ class Problem:
     """For code: the statements that follow the program, and that must all run without an error."""
     header: str = ""
     """For a proof: the opening of its theory file."""
+    tolerance: float = 0.0
+    """The share of a numeric answer by which a measured or rounded one may miss it."""
+    blanks: int = 1
+    """How many blanks the question has. The answer parts them with semicolons."""
 
 
 def read_problems(dataset: Input) -> list[Problem]:
     with (dataset.folder / PROBLEMS_FILE).open("rb") as file:
-        return [Problem(row["question"], row["answer"]) for row in map(json.loads, file)]
+        return [problem_of(json.loads(line)) for line in file]
+
+
+def problem_of(row: Json) -> Problem:
+    return Problem(
+        question=row["question"],
+        answer=row["answer"],
+        answer_type=row.get("answerType", "math"),
+        language=row.get("language", "zh" if HAN.search(row["question"]) else "en"),
+        level=row.get("level"),
+        subject=row.get("subject"),
+        starter=row.get("starter", ""),
+        tests=row.get("tests", ""),
+        header=row.get("header", ""),
+        tolerance=float(row.get("tolerance", 0)),
+        blanks=int(row.get("blanks", 1)),
+    )

@@ -6,8 +6,10 @@ from itertools import pairwise
 from typing import Literal
 
 from mathmill_workloads.grading.boxes import Box, find_boxes
+from mathmill_workloads.grading.notation import normalize
 from mathmill_workloads.grading.numerals import last_number
 from mathmill_workloads.grading.prose import OR, last_value, stated_answer
+from mathmill_workloads.grading.shapes import split_outside_brackets
 
 AnswerFormat = Literal["boxed", "lastNumber", "lenient"]
 
@@ -21,10 +23,23 @@ def _strict_answer(response: str) -> str | None:
 
 
 def _lenient_answer(response: str) -> str | None:
+    return last_whole_boxes(response) or stated_answer(response) or last_value(response) or None
+
+
+def last_whole_boxes(response: str) -> str | None:
     boxes = find_boxes(response)
     while boxes and not boxes[-1].content:
         boxes.pop()
-    return ", ".join(_closing_boxes(boxes)) or stated_answer(response) or last_value(response) or None
+    return ", ".join(_closing_boxes(boxes)) or None
+
+
+def read_blanks(response: str, answer_format: AnswerFormat, blanks: int) -> str | None:
+    """Where a question has several blanks, each may have a box of its own, with prose between them."""
+    found = EXTRACTORS[answer_format if blanks == 1 or answer_format == "boxed" else "lenient"](response)
+    if blanks == 1 or not found or len(split_outside_brackets(normalize(found), "[,;]")) >= blanks:
+        return found
+    contents = [box.content for box in find_boxes(response)[-blanks:]]
+    return "; ".join(contents) if len(contents) == blanks and all(contents) else found
 
 
 def _closing_boxes(boxes: list[Box]) -> list[str]:

@@ -48,11 +48,11 @@ class Grader:
 
     def grade(self, pairs: Sequence[tuple[str, str]], answer_format: AnswerFormat) -> list[Verdict]:
         """One verdict for each (gold answer, response), in order."""
-        extract = EXTRACTORS[answer_format]
-        comparisons = [
-            Comparison(gold, extract(response) or "", lenient=answer_format != "boxed")
-            for gold, response in pairs
-        ]
+        extract, lenient = EXTRACTORS[answer_format], answer_format != "boxed"
+        return self.judge([Comparison(gold, extract(response) or "", lenient) for gold, response in pairs])
+
+    def judge(self, comparisons: list[Comparison]) -> list[Verdict]:
+        """One verdict for each answer that has already been read out of its response."""
         return [
             Verdict(
                 correct=outcome is True,

@@ -1,7 +1,7 @@
 """Finds the answer in a response that has no box."""
 
 import re
-from collections import deque
+from heapq import nlargest
 
 from mathmill_workloads.grading.numerals import NUMBER, to_ascii_forms
 
@@ -41,12 +41,16 @@ _HAS_PROSE = re.compile(rf"\$|\\[(\[]|(?<![a-z{{])(?!sqrt|sin|cos|tan|log)(?:{_P
 
 def stated_answer(text: str) -> str | None:
     """What follows the last phrase that announces an answer and is followed by one."""
+    return next(filter(None, map(_opening_answer, statements(text))), None)
+
+
+def statements(text: str, also: re.Pattern[str] | None = None) -> list[str]:
+    """What follows each of the last few phrases that announce an answer, latest first."""
     text = to_ascii_forms(text)
-    for announcement in reversed(deque(_ANNOUNCEMENT.finditer(text), maxlen=3)):
-        rest = text[announcement.end() : announcement.end() + _STATEMENT_LENGTH]
-        if answer := _opening_answer(rest.replace("**", "").lstrip(": \t\r\n")):
-            return answer
-    return None
+    ends = {found.end() for phrase in (_ANNOUNCEMENT, also) if phrase for found in phrase.finditer(text)}
+    return [
+        text[end : end + _STATEMENT_LENGTH].replace("**", "").lstrip(": \t\r\n") for end in nlargest(3, ends)
+    ]
 
 
 def last_value(text: str) -> str | None:

@@ -70,11 +70,15 @@ _CHANGES_VALUE = re.compile(
 def split_unit(answer: str) -> tuple[str, str]:
     """The value and the unit of a normalised answer. The unit is empty if there is none."""
     match = _UNIT.search(answer)
-    if not match or _CHANGES_VALUE.search(unit := without_text_commands(match[1])):
+    if not match or changes_value(unit := without_text_commands(match[1])):
         return answer, ""
     if unit.startswith("^") and _FUNCTION.search(answer):
         return answer, ""  # The degrees belong to the function's argument.
     return answer[: match.start()], unit
+
+
+def changes_value(unit: str) -> bool:
+    return bool(_CHANGES_VALUE.search(unit))
 
 
 def split_letter_unit(answer: str, *, spaced: bool) -> tuple[str, str]:

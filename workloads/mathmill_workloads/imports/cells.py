@@ -32,6 +32,11 @@ def text_in(row: Row, *names: str) -> str:
     return text_of(row.cells[index], row.place, f"column {row.columns[index]!r}")
 
 
+def verbatim_in(row: Row, *names: str) -> str:
+    """A cell of source code, in which indentation and each character count."""
+    return _LINE_END.sub("\n", str(cell_in(row, *names))) if text_in(row, *names) else ""
+
+
 def text_of(value: object, place: str, label: str) -> str:
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None

@@ -27,7 +27,8 @@ def run(context: StepContext) -> Metrics:
     def entries() -> Iterator[Entry]:
         for name in files.names:
             file = DataFile(files.fetch(name), files.label(name), context.scratch)
-            for count, entry in enumerate(reader.read(read_rows(file, settings.format, reader.columns)), 1):
+            rows = read_rows(file, settings.format, reader.columns)
+            for count, entry in enumerate(reader.read(reader.layout.rewritten(rows, file.label)), 1):
                 context.report_activity(f"reading {name}: {count:,} {settings.type}")
                 yield entry
 
@@ -50,7 +51,8 @@ def run(context: StepContext) -> Metrics:
     if available and not kept:
         raise InputError(f"{holds}, so spec.select.skip: {select.skip} leaves none. Lower it")
     if not rows:
-        raise InputError(f"{source} holds no {'selected ' if kept else ''}row with {reader.needs}")
+        needs = reader.layout.needs or reader.needs
+        raise InputError(f"{source} holds no {'selected ' if kept else ''}row with {needs}")
     if select.take and kept < select.take:
         context.warn("take", f"{holds}, so spec.select.take: {select.take} gave only {kept:,}")
     _warn_of_doubts(context, reader, files.names)

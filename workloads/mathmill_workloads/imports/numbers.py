@@ -8,6 +8,7 @@ _NUMBER = re.compile(r"(?!-?\d+e[+-]\d$)-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d
 _WITH_DECIMAL_COMMA = re.compile(
     r"-?(?:\d+|[1-9]\d{0,2}(?:[. \u00a0\u202f]\d{3})+)(?:,\d+(?:[eE][+-]?\d+)?)?"
 )
+_THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 # Not NFKC, which would turn 2² into 22.
 _TYPOGRAPHIC = str.maketrans("０１２３４５６７８９．－−", "0123456789.--")
@@ -32,6 +33,10 @@ def plain(number: Decimal) -> str:
 def plain_if_number(text: str) -> str:
     simple = text.translate(_TYPOGRAPHIC)
     return plain(Decimal(simple)) if _NUMBER.fullmatch(simple) else text
+
+
+def without_thousands_commas(text: str) -> str:
+    return _THOUSANDS_COMMA.sub("", text)
 
 
 def with_decimal_point(text: str) -> str:

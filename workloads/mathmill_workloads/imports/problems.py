@@ -1,14 +1,14 @@
 """Turns a file's rows into problems."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.dataset import DatasetSettings
 from mathmill_workloads.grading import last_boxed
+from mathmill_workloads.grading.options import as_letters
 from mathmill_workloads.imports import numbers
-from mathmill_workloads.imports.cells import is_text, text_in
+from mathmill_workloads.imports.cells import cell_in, is_text, text_in
 from mathmill_workloads.imports.options import options_in
 from mathmill_workloads.imports.presets import layout_of
 from mathmill_workloads.imports.selection import Entry
@@ -16,8 +16,6 @@ from mathmill_workloads.imports.tables.row import Row
 from mathmill_workloads.sources.listing import shown
 
 Problem = dict[str, str]
-
-_THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
 @dataclass
@@ -86,6 +84,9 @@ class ProblemReader:
         problem |= {
             part: text_in(row, *names) for part, names in self.layout.extras.items() if is_text(row, names)
         }
+        problem |= {part: str(cell_in(row, part) or "") for part in self.layout.verbatim} | self.layout.fixed
+        if self.layout.options and as_letters(problem["answer"], problem["question"]):
+            problem["answerType"] = "choice"
         if level := problem.get("level"):
             problem["level"] = numbers.plain_if_number(level.removeprefix("Level ").strip("?"))
         return Entry(problem["question"], {part: text for part, text in problem.items() if text})
@@ -127,7 +128,7 @@ class ProblemReader:
                     f"{row.place}: column {layout.answer!r} has no {layout.answer_follows} before its "
                     "final answer. Add it, or remove spec.preset if the column holds plain answers"
                 )
-            answer = _THOUSANDS_COMMA.sub("", answer.strip())
+            answer = numbers.without_thousands_commas(answer.strip())
         elif (index := row.find([layout.answer])) is not None and isinstance(row.cells[index], str):
             answer = self._with_decimal_point(answer, row)
         return {"answer": numbers.plain_if_number(answer), "solution": solution.strip()}

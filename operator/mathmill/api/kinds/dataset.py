@@ -6,6 +6,25 @@ from mathmill.api.base import Schema, Text, cluster_rules
 from mathmill.api.resource import Needs, Reference
 from mathmill.api.source import ImportSpec
 
+Preset = Literal[
+    "gsm8k",
+    "math",
+    "cmath",
+    "ocw",
+    "sat",
+    "mmlu",
+    "mgsm",
+    "gaokao-mathcloze",
+    "gaokao-mathqa",
+    "bbh",
+    "humaneval",
+    "mbpp",
+    "minif2f",
+    "svamp",
+    "asdiv",
+    "mawps",
+]
+
 _ONLY_FOR_QUESTIONS = (
     "self.type in ['problems', 'solutions'] || !has(self.preset) && !self.?select.?seed.hasValue()",
     "preset and select.seed are only for type: problems or solutions",
@@ -55,7 +74,7 @@ class DatasetSettings(Schema):
 
     type: Literal["problems", "solutions", "documents", "crawl"]
     """`problems` have final answers, `solutions` worked ones, `documents` text. A `crawl` is web archives."""
-    preset: Literal["gsm8k", "math", "cmath"] | None = None
+    preset: Preset | None = None
     """Reads a published data set's files as they are."""
     fields: Fields = Fields()
     """Maps our columns to the file's."""
