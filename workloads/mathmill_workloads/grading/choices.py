@@ -8,8 +8,8 @@ from mathmill_workloads.grading.phrases import folded, plain, sentences
 from mathmill_workloads.grading.prose import last_value, stated_answer, statements
 
 _OPTION_WORD = r"(?:(?i:options?|choices?|letter) |选项 ?)"
-_LEAD_IN = re.compile(rf"(?:therefore,? |thus,? |clearly |the )*(?:{_OPTION_WORD}|故?选[择:]? ?)?")
-_ONE = r"(?:\( ?[A-Z] ?\)|\[[A-Z]\]|[A-Z]++(?![a-z\d_^]))"
+_LEAD_IN = re.compile(rf"(?:therefore,? |thus,? |clearly |the )*(?:{_OPTION_WORD}|故?选[择:]? ?|答案 ?)?")
+_ONE = r"(?:\( ?[A-Z] ?\)|\[[A-Z]\]|\{+ ?[A-Z] ?\}+|[A-Z]++(?![a-z\d_^]))"
 _JOINT = rf"(?: ?(?:, and|and|[,，、;&和与及]))? ?{_OPTION_WORD}?"
 _RUN = re.compile(rf"{_ONE}(?:{_JOINT}{_ONE}){{0,25}}")
 # What may follow a bare letter. Anything else makes it an article, a pronoun or a variable.
@@ -21,6 +21,9 @@ _HEDGE = re.compile(
     rf"(?:\bor(?: maybe| perhaps| possibly)?|或者?|还是|/) ?{_OPTION_WORD}?\(?[A-Z]\)?(?:$|[ .。,，])"
 )
 _LEAD_LABEL = re.compile(r"\(?[A-Z][.:)]")
+_LABEL_THEN_LETTER = re.compile(r"\([A-Z]\) ?[A-Z]")
+_RULED_OUT = re.compile(r" ?(?:选?项)?[均都]?[不错]")
+_FULL_STOP = re.compile(r"(?<=.)\.(?: |$)|。")
 _LOWER_CASE = re.compile(r"\(?[a-z]\)?\.?$|\([a-z]\) ")
 _MENTION = re.compile(
     rf"{_OPTION_WORD}\(?([A-Z])(?![A-Za-z])|(?<![A-Za-z])\(([A-Z])\)"
@@ -63,27 +66,28 @@ def chosen_in(answer: str, question: str) -> str | None:
 
 
 def _opening_letters(text: str, question: str) -> str | None:
-    if not (run := _RUN.match(text)):
+    run, first = _RUN.match(text), re.match(_ONE, text)
+    if not (run and first):
         return None
-    # In "B, I think" and "(B) C and D", only the first letter is chosen.
-    first = re.match(_ONE, text) or run
-    for opening in (run, first):
+    letter, after = first[0].strip("()[]{} "), text[first.end() :]
+    if (own := options_of(question).get(letter)) and folded(after.lstrip(".:) ")) == folded(own):
+        return letter
+    # In "(B) C and D", all but the first are the option's own words. In "B, I think", they are no letters.
+    is_one = _LABEL_THEN_LETTER.match(text) or _RULED_OUT.match(text, run.end())
+    for opening in (first,) if is_one else (run, first):
         letters = as_letters("".join(re.findall(r"[A-Z](?![a-z])", opening[0])), question)
         rest = text[opening.end() :]
-        if not letters or not (opening[0][-1] in ")]" or _AFTER_LETTERS.match(rest)):
-            continue
-        own_text = folded(options_of(question)[letters[0]])
-        if own_text and folded(text[first.end() :].lstrip(".:) ")) == own_text:
-            return as_letters(first[0].strip("()[] "), question)
-        sentence = re.split(r"(?<=.)[.。](?: |$)", rest, maxsplit=1)[0] if rest[:1] != "。" else ""
-        return None if _HEDGE.search(sentence) else letters
+        if letters and (opening[0][-1] in ")]}" or _AFTER_LETTERS.match(rest)):
+            return None if _HEDGE.search(_FULL_STOP.split(rest)[0]) else letters
     return None
 
 
 def _option_reading(text: str, question: str) -> str | None:
-    wanted = folded(text)
-    alike = [letter for letter, option in options_of(question).items() if folded(option) == wanted]
-    return alike[0] if wanted and len(alike) == 1 else None
+    for form in (plain, folded):  # Options such as the genotypes Bb and BB differ only in case.
+        alike = [letter for letter, option in options_of(question).items() if form(option) == form(text)]
+        if form(text) and len(alike) == 1:
+            return alike[0]
+    return None
 
 
 def _unannounced(response: str, question: str) -> str | None:

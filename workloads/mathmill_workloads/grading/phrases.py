@@ -7,10 +7,10 @@ from mathmill_workloads.grading.numerals import to_ascii_forms
 from mathmill_workloads.grading.prose import statements
 
 _FONT = re.compile(r"\\(?:text[a-z]*|math(?:rm|bf|it|sf|tt)|mbox|boldsymbol) ?\{((?:\\.|[^{}\\])*+)\}")
-_DECORATION = re.compile(r"\\[()\[\]!]|\\(?:left|right)\b|\\?\$|\*\*|__|[`\"“”]")
+_DECORATION = re.compile(r"\\[()\[\]!]|\\(?:left|right|rm|bf|text(?= ))\b|\\?\$|\*\*|__|[`\"“”]")
 _SPACE = re.compile(r"\\[ ,;:]|\\q?quad|[~\s]")
 _ESCAPED = {r"\{": "{", r"\}": "}", r"\langle": "<", r"\rangle": ">", r"\&": "&", r"\%": "%", "’": "'"}
-_TOKEN = re.compile(r"[^\W_]+(?:[.'][^\W_]+)*|[^\s.,，、;。']")
+_TOKEN = re.compile(r"\.\d+|[^\W_]+(?:[.'][^\W_]+)*|[^\s.,，、;。']")
 # The full stop of a title does not end a sentence.
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)[.!](?:\s+|$)|[。\n]")
 _REASON = re.compile(r",? (?:because|since|as|which) |[，,] ?因为")

@@ -27,8 +27,7 @@ def run(context: StepContext) -> Metrics:
     def entries() -> Iterator[Entry]:
         for name in files.names:
             file = DataFile(files.fetch(name), files.label(name), context.scratch)
-            rows = read_rows(file, settings.format, reader.columns)
-            for count, entry in enumerate(reader.read(reader.layout.rewritten(rows, file.label)), 1):
+            for count, entry in enumerate(entries_in(file, settings.format, reader), 1):
                 context.report_activity(f"reading {name}: {count:,} {settings.type}")
                 yield entry
 
@@ -57,6 +56,10 @@ def run(context: StepContext) -> Metrics:
         context.warn("take", f"{holds}, so spec.select.take: {select.take} gave only {kept:,}")
     _warn_of_doubts(context, reader, files.names)
     return {"rows": rows, "skipped": reader.skipped.count}
+
+
+def entries_in(file: DataFile, stated_format: str | None, reader: ProblemReader) -> Iterator[Entry]:
+    return reader.read(reader.layout.rewritten(read_rows(file, stated_format, reader.columns), file.label))
 
 
 def read_rows(file: DataFile, stated_format: str | None, wanted: Sequence[str]) -> Iterator[Row]:
