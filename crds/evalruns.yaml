@@ -567,6 +567,10 @@ spec:
                   rule: '!self.matches(r''[\x00-\x08\x0b\x0c\x0e-\x1f]'')'
                 description: The user's turn; `{question}` is replaced. By default
                   it suits the mode, and the problem's kind.
+              chatTemplate:
+                type: boolean
+                description: '`false` prompts the model as a base model, though it
+                  has a chat template.'
               answerFormat:
                 description: 'How the answer is found. Only `lenient` reads one from
                   an output that was cut off. Default: "lenient".'
@@ -768,7 +772,7 @@ spec:
                       properties:
                         count:
                           maximum: 64
-                          minimum: 1
+                          minimum: 0
                           type: integer
                           description: How many; by default, the paper's number for
                             the benchmark.
@@ -807,7 +811,7 @@ spec:
                 properties:
                   count:
                     maximum: 64
-                    minimum: 1
+                    minimum: 0
                     type: integer
                     description: How many; by default, the paper's number for the
                       benchmark.

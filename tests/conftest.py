@@ -86,6 +86,11 @@ def world(tmp_path):
     return World(Ledger(Database(f"sqlite:///{tmp_path}/lineage.db"), "team", open_store(f"{tmp_path}/team")))
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A gzip holds the time, and both test processes must give each test the same name."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

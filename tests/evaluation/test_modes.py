@@ -95,11 +95,19 @@ def test_a_stop_string_ends_an_output_which_is_then_not_cut_off(taught):
     assert (output["response"], output["cutOff"], output["tokens"]) == (" ```python\nprint(", False, 20)
 
 
-@pytest.mark.parametrize("is_chat", [False, True])
-def test_the_report_holds_the_very_prompt_and_transformers_writes_the_same_from_it(runs, tutor, is_chat):
+@pytest.mark.parametrize(
+    ("template", "chosen", "is_chat"),
+    [(None, None, False), ("own", None, True), ("own", False, False), ("another's", None, False)],
+)
+def test_the_report_holds_the_very_prompt_and_transformers_writes_the_same_from_it(
+    runs, tutor, template, chosen, is_chat
+):
     folder = runs.steps.folder / "copy"
     tokenizer, plain = AutoTokenizer.from_pretrained(tutor), tiny.network(vocab_size=258)
-    tokenizer.chat_template = tokenizer.chat_template if is_chat else None
+    tokenizer.chat_template = {
+        "own": tokenizer.chat_template,
+        "another's": "{{ messages[-1].content }}<s>",
+    }.get(template)
     for part in (tokenizer, plain):
         part.save_pretrained(folder)
     runs.model, runs.problems = (
@@ -114,6 +122,7 @@ def test_the_report_holds_the_very_prompt_and_transformers_writes_the_same_from_
         "sampling": {"maxTokens": 12},
         "shots": {"sums": {"count": 2, "given": 0}},
     }
+    settings["chatTemplate"] = chosen
     examples = [("examples", runs.folder_with("solutions.jsonl", rows.encode()))]
     result = runs.evaluate(settings, examples)
 
@@ -133,6 +142,7 @@ def test_the_report_holds_the_very_prompt_and_transformers_writes_the_same_from_
     assert runs.rows(result, "samples")[0]["greedy"]["response"] == tokenizer.decode(written).removesuffix(
         "</s>"
     )
+    assert "must be programs" in runs.evaluate(settings | {"mode": "pot"}, examples).message
     settings["shots"]["sums"]["count"] = 4
     assert "has only 3 examples, not 4" in runs.evaluate(settings, examples).message
 

@@ -23,6 +23,13 @@ SYMPY = "from sympy import *\nx, y = symbols('x y')\n"
         ("if __name__ == '__main__':\n    print(5)\n    exit()", Outcome("5\n", answer="5")),
         ("print('答案：6')", Outcome("答案：6\n", answer="6")),
         ("import sys\nprint('noise', file=sys.stderr)", Outcome("")),
+        ("print('答案是', 6)", Outcome("答案是 6\n", answer="6")),
+        ("import sys\nsys.stdout.write('18\\n')", Outcome("18\n", answer="18")),
+        (
+            "from numpy import *\nimport uuid, os\nos.uname().nodename",
+            Outcome("'sandbox'\n", answer="sandbox"),
+        ),
+        (f"{SYMPY}print(lambdify(x, x**2)(3))", Outcome("9\n", answer="9")),
         ("print(1)\n1 / 0", Outcome("1\n", "ZeroDivisionError: division by zero")),
         ("raise ValueError('two\\nlines')", Outcome("", "ValueError: two lines")),
         ("1 +", Outcome("", "SyntaxError: invalid syntax (<program>, line 1)")),

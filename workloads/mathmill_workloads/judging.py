@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from mathmill.api.generation import Mode, Programs
 from mathmill.api.proofs import Isabelle
 from mathmill_workloads.answers import grade_answers, group_answers
-from mathmill_workloads.grading import AnswerFormat, Grader, Verdict, last_boxed
+from mathmill_workloads.grading import AnswerFormat, Grader, Verdict
 from mathmill_workloads.problems import Problem
 from mathmill_workloads.proofs import ProofChecker
+from mathmill_workloads.responses import response_of
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sandbox import Outcome, Sandbox
 from mathmill_workloads.sandbox.code_blocks import completed, last_program
@@ -73,19 +74,8 @@ class Judge(ExitStack):
             programs = [(output, program) for _, output in pairs if (program := last_program(output.text))]
             for (output, _), outcome in zip(programs, self.run([one for _, one in programs]), strict=True):
                 output.runs.append(outcome)
-        responses = [self._response(output) for _, output in pairs]
+        responses = [response_of(output, self._mode, self._answer_format) for _, output in pairs]
         return grade_answers(self.grader, [problem for problem, _ in pairs], responses, self._answer_format)
-
-    def _response(self, output: Output) -> str:
-        """The text to read an answer from. A tool's result counts only where the model gives none."""
-        written, last = "\n".join(output.turns), output.runs[-1] if output.runs else None
-        result = f"\\boxed{{{last.answer}}}" if last and last.answer and not last.error else ""
-        if self._mode == "pot":
-            return result
-        if last is None or last_boxed(written):
-            return written
-        closing = "" if output.cut_off else output.turns[-1]
-        return (result or closing) if self._answer_format == "lenient" else closing
 
     def _test(self, pairs: Pairs) -> list[Verdict]:
         programs = [completed(problem, output.text) for problem, output in pairs]

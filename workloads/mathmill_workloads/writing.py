@@ -61,7 +61,9 @@ class Writer:
             turns = zip(
                 writing, completions, self._tokenizer.decode([one.tokens for one in completions]), strict=True
             )
-            calling = [pair for pair, *turn in turns if self._take_turn(pair[0], *turn, has_tools=has_tools)]
+            calling = [
+                pair for pair, one, text in turns if self._take_turn(pair[0], one, text, has_tools=has_tools)
+            ]
             programs = [
                 last_program(output.turns[-1].removesuffix(TOOL_CALL)) or NO_PROGRAM for output, _ in calling
             ]

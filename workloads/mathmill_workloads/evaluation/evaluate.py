@@ -33,8 +33,19 @@ class Benchmark:
         settings = context.settings(EvalStepSettings)
         self.name, sampling = name, settings.sampling
         self._examples = ExampleSource(context, settings.shots.get(name), settings.mode)
+        may_chat = settings.chat_template
+        if may_chat is None:
+            may_chat = (
+                not (name in settings.shots and model.tokenizer.is_chat) or model.tokenizer.ends_turns()
+            )
         self.prompter = Prompter(
-            model, settings.prompt, sampling.max_tokens, settings.mode, self._examples, sampling.stop
+            model,
+            settings.prompt,
+            sampling.max_tokens,
+            settings.mode,
+            self._examples,
+            sampling.stop,
+            may_chat=may_chat,
         )
         self.problems = self.prompter.read(dataset)
         if shown := {question for question, _ in self._examples.chosen} & {

@@ -1,5 +1,6 @@
 """Text to tokens and back, as the model's own files define it."""
 
+import copy
 import json
 import re
 from collections.abc import Sequence
@@ -41,7 +42,7 @@ class Tokenizer:
         adds_bos = read_json(folder / "tokenizer_config.json").get("add_bos_token")
         wants_bos = bos is not None and (adds_bos or bos in self.pretrained.encode("a")[:1])
         self.bos: int | None = bos if wants_bos else None  # Many name one that they never use.
-        self._opening: Tokens = (bos,) if wants_bos and not self.pretrained.chat_template else ()
+        self.is_chat = bool(self.pretrained.chat_template)
         special = [token.content for token in self.pretrained.added_tokens_decoder.values() if token.special]
         self.special = re.compile("|".join(map(re.escape, special)) or "(?!)")
 
@@ -61,6 +62,17 @@ class Tokenizer:
             for (prompt, question), tokens in zip(pairs, encoded, strict=True)
         ]
 
+    def without_template(self) -> "Tokenizer":
+        plain = copy.copy(self)
+        plain.is_chat = False
+        return plain
+
+    def ends_turns(self) -> bool:
+        """A base model may ship its chat model's template, whose turns end in no token that it stops at."""
+        turns = [{"role": "user", "content": "a"}, {"role": "assistant", "content": QUESTION}]
+        ending = self.render([turns], as_prompts=False)[0].rpartition(QUESTION)[2]
+        return not self.stop_tokens.isdisjoint(self.pretrained.encode(ending, add_special_tokens=False))
+
     def decode(self, completions: Sequence[Tokens]) -> list[str]:
         bodies = [list(tokens[:-1] if tokens[-1] in self.stop_tokens else tokens) for tokens in completions]
         texts: list[str] = self.pretrained.batch_decode(bodies, clean_up_tokenization_spaces=False)
@@ -77,7 +89,7 @@ class Tokenizer:
         return texts
 
     def as_turns(self, messages: list[str], earlier: Sequence[dict[str, str]] = ()) -> list[str]:
-        if not self.pretrained.chat_template:
+        if not self.is_chat:
             return messages
         return self.render(
             [[*earlier, {"role": "user", "content": message}] for message in messages], as_prompts=True
@@ -93,7 +105,9 @@ class Tokenizer:
         return tokens
 
     def _opened(self, tokens: list[int]) -> Tokens:
-        return tuple(tokens) if tuple(tokens[:1]) == self._opening else (*self._opening, *tokens)
+        if self.bos is None or self.is_chat or tokens[:1] == [self.bos]:
+            return tuple(tokens)
+        return (self.bos, *tokens)
 
 
 def as_list(ids: int | list[int] | None) -> list[int]:

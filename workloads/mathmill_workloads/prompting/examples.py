@@ -22,6 +22,7 @@ _COUNTS = {
 }
 _USUAL_COUNT = 4
 _SET_OF_PRESET = {
+    "asdiv": "stories",
     "math": "competition",
     "ocw": "science",
     "sat": "algebra_choice",

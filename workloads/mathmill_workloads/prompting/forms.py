@@ -14,8 +14,8 @@ CHINESE_PROMPT = "{question}\n请一步一步推理，并把最终答案写在 \
 _INSTRUCTIONS: dict[tuple[Mode, str], str] = {
     ("cot", "en"): ENGLISH_PROMPT,
     ("cot", "zh"): CHINESE_PROMPT,
-    ("pot", "en"): "{question}\nWrite a Python program, in a ```python block, that prints the answer.",
-    ("pot", "zh"): "{question}\n请在 ```python 代码块中写一个输出答案的 Python 程序。",
+    ("pot", "en"): "{question}\nWrite a Python program, in a ```python block, that prints only the answer.",
+    ("pot", "zh"): "{question}\n请在 ```python 代码块中写一个只输出答案的 Python 程序。",
     ("tools", "en"): (
         "{question}\nReason step by step, with Python where it helps: end each ```python block, then open an "
         "```output block, and its result will appear. Give the final answer in \\boxed{}."
@@ -79,4 +79,8 @@ def _solved(posed: str, solution: str) -> str:
 def _where_another_begins(prompt: str, examples: Examples) -> tuple[str, ...]:
     if heading := prompt.partition(QUESTION)[0].strip():
         return (f"\n{heading.splitlines()[0]}",)
-    return () if any("\n\n" in solution for _, solution in examples) else ("\n\n",)
+    if not any("\n\n" in solution for _, solution in examples):
+        return ("\n\n",)
+    # By then the model has made up a question, but no answer to it.
+    ending = prompt.rpartition(QUESTION)[2].rstrip()
+    return (ending,) if ending else ()

@@ -24,10 +24,13 @@ class Prompter:
         mode: Mode,
         examples_for: Callable[[Problem], Examples] = lambda _: [],
         stops: Sequence[str] = (),
+        *,
+        may_chat: bool = True,
     ) -> None:
         self._model, self._prompt, self._examples_for, self._stops = model, prompt, examples_for, stops
         self._forms: dict[str, Form] = {}
-        self.tokenizer, self.max_tokens, self.mode = model.tokenizer, max_tokens, mode
+        self.tokenizer = model.tokenizer if may_chat else model.tokenizer.without_template()
+        self.max_tokens, self.mode = max_tokens, mode
         # The longest prompt that has been checked, with its output.
         self.longest = 0
 
@@ -76,6 +79,10 @@ class Prompter:
             for text in (text for example in examples for text in example):
                 if QUESTION in text or self.tokenizer.special.search(text):
                     raise InputError(f"an example spells out {QUESTION} or a special token: {text[:60]!r}…")
-            is_chat = bool(self.tokenizer.pretrained.chat_template)
-            self._forms[kind] = form_for(problem, self.mode, self._prompt, examples, is_chat=is_chat)
+            form = form_for(problem, self.mode, self._prompt, examples, is_chat=self.tokenizer.is_chat)
+            if form.preamble and not (form.stops or self._stops):
+                raise InputError(
+                    "nothing marks where an example ends. Add words to spec.prompt, or set sampling.stop"
+                )
+            self._forms[kind] = form
         return self._forms[kind]

@@ -7,10 +7,15 @@ from mathmill.api.errors import InputError
 from mathmill.api.generation import Mode
 from mathmill.api.kinds.evaluation import Shots
 from mathmill_workloads.imports.solutions import SOLUTIONS_FILE
+from mathmill_workloads.judging import has_answer
 from mathmill_workloads.problems import Problem
 from mathmill_workloads.prompting.examples import own_examples, paper_count
 from mathmill_workloads.prompting.forms import Examples
 from mathmill_workloads.runtime.context import StepContext
+from mathmill_workloads.sandbox.code_blocks import last_program
+from mathmill_workloads.writing import TOOL_CALL
+
+_OWN_CHOICE = "Each benchmark can have a fewShot of its own"
 
 
 class ExampleSource:
@@ -27,9 +32,23 @@ class ExampleSource:
     def __call__(self, problem: Problem) -> Examples:
         if self._shots and self._given:
             self.chosen = self._first_rows(self._shots.count or paper_count(self._shots.preset, self._mode))
+            self._check_they_suit(problem, self._given.label)
         elif self._shots:
             self.chosen = own_examples(problem, self._shots.preset, self._mode, self._shots.count)
         return self.chosen
+
+    def _check_they_suit(self, problem: Problem, label: str) -> None:
+        """A base model gets no instruction, so it would only ever do as its examples do."""
+        mode = self._mode if has_answer(problem) else "pot" if problem.answer_type == "code" else "cot"
+        solutions = [solution for _, solution in self.chosen]
+        if mode == "pot" and not all(map(last_program, solutions)):
+            raise InputError(
+                f"the examples must be programs here, but those of {label} are not. {_OWN_CHOICE}"
+            )
+        if mode == "tools" and solutions and not any(TOOL_CALL in solution for solution in solutions):
+            raise InputError(
+                f"with mode: tools, an example must call one, but none of {label} does. {_OWN_CHOICE}"
+            )
 
     def _first_rows(self, count: int) -> Examples:
         assert self._given

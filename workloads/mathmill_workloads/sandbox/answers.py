@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import sympy
 
-_LABEL = re.compile(r"[^\W\d][^:：{}\[\]]*?(?:: |：| is:? )\s*(?=\S)")
+_LABEL = re.compile(r"[^\W\d][^:：{}\[\]]*?(?:: |：| is:? |(?<=答案)[是为][:：]?)\s*(?=\S)")
 _FLOAT = re.compile(r"-?\d+(?:\.\d*(?:e[-+]?\d{1,3})?|e[-+]\d{1,3})")
 _PYTHON_NOTATION = re.compile(r"[*(\[{]|\b(?:pi|oo)\b|[-+] [EI]\b|\b[EI] ?[-+/]|\dj\b")
 _ARRAY = re.compile(r"\[[-+\d.e\s\[\]]+\]")

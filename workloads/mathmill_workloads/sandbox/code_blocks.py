@@ -18,6 +18,8 @@ _PYTHON = {"python", "python3", "py"}
 _INDENTED = re.compile(r"(?:[ \t]*\n)*(?: {2}|\t)")
 _TOP_LEVEL_LINE = re.compile(r"^[^\s#]", re.MULTILINE)
 _FUTURE_IMPORT = re.compile(r"^from __future__ import [\w ,]+\n", re.MULTILINE)
+_CODE_OPENING = re.compile(r"^(?:def |class |import |from \S+ import |@\w)", re.MULTILINE)
+_IMPORTS = re.compile(r"(?:(?:import |from )[^\n]*\n|\n)+")
 _MBPP_MARKS = re.compile(r"\A\s*\[BEGIN\]|\[DONE\].*", re.DOTALL)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 # Bounds the work on a response that never parses.
@@ -71,9 +73,17 @@ def _solution_in(response: str, problem: "Problem") -> str:
     """Chat models often follow the solution with a block that shows its use."""
     if opening := _already_open_block(response):
         return opening
-    blocks = _blocks(response) or [response]
+    opening_line = _CODE_OPENING.search(response)
+    is_after_prose = opening_line and not (
+        _INDENTED.match(response) or _is_program(response[: opening_line.start()])
+    )
+    blocks = _blocks(response) or [
+        response[opening_line.start() :] if opening_line and is_after_prose else response
+    ]
     wanted = _function_names(problem.starter)[-1:] or re.findall(r"(\w+) ?\(", problem.tests)
-    return next((block for block in reversed(blocks) if _defines(block, wanted)), blocks[-1])
+    chosen = next((block for block in reversed(blocks) if _defines(block, wanted)), blocks[-1])
+    # It may lean on a block of imports before it.
+    return "".join(block for block in blocks[: blocks.index(chosen)] if _IMPORTS.fullmatch(block)) + chosen
 
 
 def _continued(starter: str, response: str) -> str | None:

@@ -58,7 +58,7 @@ def _run_as_cell(program: str, namespace: Namespace) -> object:
     """Returns the value of a last expression."""
     tree = ast.parse(program, "<program>")
     last = tree.body[-1] if tree.body else None
-    if not isinstance(last, ast.Expr) or _is_remark(last.value):
+    if not isinstance(last, ast.Expr) or _is_remark(last.value) or _is_write(last.value):
         exec(compile(tree, "<program>", "exec"), namespace)
         return None
     tree.body.pop()
@@ -69,6 +69,11 @@ def _run_as_cell(program: str, namespace: Namespace) -> object:
 def _is_remark(expression: ast.expr) -> bool:
     """Models use a string of several lines as a comment."""
     return isinstance(expression, ast.Constant) and expression.end_lineno != expression.lineno
+
+
+def _is_write(expression: ast.expr) -> bool:
+    """Its value is only a count of characters."""
+    return isinstance(expression, ast.Call) and getattr(expression.func, "attr", None) == "write"
 
 
 def _last_line(output: io.TextIOWrapper) -> str:

@@ -1,6 +1,7 @@
 """What a program can import: the standard library, SymPy, mpmath and NumPy."""
 
 import importlib
+import os
 import random
 import sys
 import sysconfig
@@ -42,6 +43,9 @@ def prepare() -> None:
             importlib.import_module(name)
     numpy.set_printoptions(legacy="1.25")  # 2.5, not np.float64(2.5).
     sys.set_int_max_str_digits(0)
+    # NumPy and `uuid` ask for this. The system call would also give away the host's name.
+    machine = os.uname_result(("Linux", "sandbox", "", "", os.uname().machine))
+    os.uname = lambda: machine
     _fix_seeds()
     _warm_up()
     sys.path[:] = [str(folder) for folder in _standard_folders()]

@@ -36,7 +36,7 @@ class EvalSampling(Sampling):
 class FewShot(Schema):
     """Solved examples that go before each question."""
 
-    count: int | None = Field(None, ge=1, le=64)
+    count: int | None = Field(None, ge=0, le=64)
     """How many; by default, the paper's number for the benchmark."""
     examples: Annotated[Reference | None, Needs("dataset", "solutions")] = None
     """A `Dataset` of solutions, whose first rows are used; by default, Mathmill's own examples."""
@@ -67,6 +67,8 @@ class EvalSettings(Schema):
     """How maths is solved: by reasoning (`cot`), by a program (`pot`), or by both in turns (`tools`)."""
     prompt: Prompt | None = None
     """The user's turn; `{question}` is replaced. By default it suits the mode, and the problem's kind."""
+    chat_template: bool | None = None
+    """`false` prompts the model as a base model, though it has a chat template."""
     answer_format: Literal["lenient", "boxed", "lastNumber"] = "lenient"
     """How the answer is found. Only `lenient` reads one from an output that was cut off."""
     samples: int = Field(1, ge=1, le=1024)

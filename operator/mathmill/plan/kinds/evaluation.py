@@ -69,7 +69,7 @@ def _protocol(spec: EvalSpec, planning: Planning) -> tuple[Json, list[tuple[str,
     benchmarks, examples, shots = [], list[tuple[str, Product]](), {}
     for benchmark in spec.benchmarks:
         benchmarks.append(("benchmark", dataset := planning.input(benchmark, "dataset")))
-        if (few_shot := benchmark.few_shot or spec.few_shot) is None:
+        if (few_shot := benchmark.few_shot or spec.few_shot) is None or few_shot.count == 0:
             continue
         given = len(examples) if few_shot.examples else None
         if few_shot.examples:
