@@ -160,7 +160,7 @@ def test_resume_from_goes_on_as_one_longer_run_would(runs):
     branch = runs.train(settings, checkpoint)
     assert branch.outputs["model"].digest == runs.train(settings).outputs["model"].digest
     assert [row["step"] for row in runs.rows(branch, "metrics")] == [4, 5, 6]
-    assert "spec.steps must be more than the 3" in runs.train({"steps": 3}, checkpoint).message
+    assert "has 3 steps, which must be more than the 3" in runs.train({"steps": 3}, checkpoint).message
     runs.model = runs.store_model(seed=1)
     assert "spec.model must be the model" in runs.train(settings, checkpoint).message
 

@@ -60,7 +60,7 @@ def launch(context: StepContext, arguments: list[str], *, in_pod: bool) -> int |
 
 def _ranks_here(compute: StepCompute, in_pod: bool) -> int:
     if in_pod:
-        return 1 if compute.gpus in (0, 1) else max(1, _gpus_seen())
+        return 1 if compute.gpus in (0, 1) else max(1, min(seen := _gpus_seen(), compute.gpus or seen))
     wanted = (compute.gpus or 1) * compute.nodes
     if wanted == 1:
         return 1

@@ -89,8 +89,9 @@ class Trainer(State, Generic[ExampleT]):
             checkpoints.read_input(earlier.artifact)
             checkpoints.start_at(self._step)
             if self._step >= steps:
-                length = "the run's steps" if "stages" in context.description.settings else "spec.steps"
-                raise InputError(f"{length} must be more than the {self._step} that {earlier.label} took")
+                raise InputError(
+                    f"the run has {steps} steps, which must be more than the {self._step} of {earlier.label}"
+                )
         # The stretch before hands on its metrics. A branch is a run of its own.
         for before in context.inputs("metrics"):
             checkpoints.journals.append("metrics", rows_in(before.folder / "metrics.jsonl"))
