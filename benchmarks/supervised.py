@@ -91,9 +91,9 @@ def main() -> int:
         if options.random_weights:
             options.model, texts = f"{top}/random", DATA / "benchmarks" / "gsm8k_train.jsonl.gz"
             watch(HERE / "random_model.py", options.model, texts, options.random_weights)
-        best_rate = matmul_rate(options.precision)
         print("case      side       tokens  tokens/s  speed-up  later  speed-up  of limit  whole s  peak GiB")
         for case in options.cases:
+            best_rate = matmul_rate(options.precision)  # For each, since a shared machine drifts.
             with tempfile.TemporaryDirectory() as folder:
                 measures = run_case(case, options, Path(folder))
                 config = json.loads(Path(folder, "model", "config.json").read_text())
