@@ -1,6 +1,5 @@
 """Problems, as a data set holds them."""
 
-import json
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +7,7 @@ from mathmill.api.base import Json
 from mathmill_workloads.imports.dataset import PROBLEMS_FILE
 from mathmill_workloads.imports.endings import HAN
 from mathmill_workloads.runtime.context import Input
+from mathmill_workloads.runtime.journals import rows_in
 
 AnswerType = Literal["math", "choice", "text", "code", "proof"]
 
@@ -34,8 +34,7 @@ class Problem:
 
 
 def read_problems(dataset: Input) -> list[Problem]:
-    with (dataset.folder / PROBLEMS_FILE).open("rb") as file:
-        return [problem_of(json.loads(line)) for line in file]
+    return list(map(problem_of, rows_in(dataset.folder / PROBLEMS_FILE)))
 
 
 def problem_of(row: Json) -> Problem:

@@ -52,9 +52,7 @@ class Engine:
 
     def inputs(self, role: str) -> list[dict[str, Blob]]:
         """The files of each input that has a role. None is fetched."""
-        return [
-            self.workspace.files(one.artifact) for one in self.context.description.inputs if one.role == role
-        ]
+        return [self.workspace.files(one.artifact) for one in self.context.given(role)]
 
     def map(
         self,

@@ -18,7 +18,7 @@ RECALLED = "_recalled"
 
 
 def pages_digest(engine: Engine) -> str:
-    return next(one.artifact.digest for one in engine.context.description.inputs if one.role == "pages")
+    return engine.context.given("pages")[0].artifact.digest
 
 
 class Previous(NamedTuple):

@@ -29,8 +29,9 @@ Solved = tuple[Problem, Solution, list[Solution]]
 
 
 class Benchmark:
-    def __init__(self, context: StepContext, model: ModelFolder, name: str, dataset: Input) -> None:
-        settings = context.settings(EvalStepSettings)
+    def __init__(
+        self, context: StepContext, settings: EvalStepSettings, model: ModelFolder, name: str, dataset: Input
+    ) -> None:
         self.name, sampling = name, settings.sampling
         self._examples = ExampleSource(context, settings.shots.get(name), settings.mode)
         may_chat = settings.chat_template
@@ -68,7 +69,7 @@ def run(context: StepContext) -> Metrics:
     context.report_activity("loading the model")
     folder = ModelFolder(context.input("model"))
     datasets = zip(settings.names, context.inputs("benchmark"), strict=True)
-    benchmarks = [Benchmark(context, folder, name, dataset) for name, dataset in datasets]
+    benchmarks = [Benchmark(context, settings, folder, name, dataset) for name, dataset in datasets]
     overlaps = (
         trained_on(context, {one.name: one.problems for one in benchmarks}) if context.ranks.leads else {}
     )
@@ -104,7 +105,7 @@ def run(context: StepContext) -> Metrics:
     scores = {name: score_benchmark(rows) for name, rows in by_benchmark}
     for name, counts in overlaps.items():
         scores[name]["trainedOn"] = counts
-    _write_report(context, scores, benchmarks, placement)
+    _write_report(context, settings, scores, benchmarks, placement)
     return _headline(scores, settings)
 
 
@@ -142,9 +143,12 @@ def _row(benchmark: str, problem: Problem, greedy: Solution, group: list[Solutio
 
 
 def _write_report(
-    context: StepContext, scores: Json, benchmarks: list[Benchmark], placement: Placement
+    context: StepContext,
+    settings: EvalStepSettings,
+    scores: Json,
+    benchmarks: list[Benchmark],
+    placement: Placement,
 ) -> None:
-    settings = context.settings(EvalStepSettings)
     if any(one["graderErrors"] for one in scores.values()):
         context.warn("grader", GRADER_FAILED)
     protocol = settings.model_dump(exclude={"names", "shots"}) | {

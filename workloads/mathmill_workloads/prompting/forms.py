@@ -1,6 +1,6 @@
 """How a kind of problem is put to a model: the wording, the examples, and where an answer ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mathmill.api.generation import QUESTION, Mode
 from mathmill_workloads.models.tokenizer import Messages
@@ -38,22 +38,19 @@ class Form:
     """Holds `{question}`."""
     preamble: str = ""
     """A base model's examples, which go before the prompt."""
-    turns: tuple[tuple[str, str], ...] = ()
-    """A chat model's examples, as roles and their words."""
+    messages: Messages = field(default_factory=list)
+    """A chat model's examples."""
     stops: tuple[str, ...] = ()
-
-    @property
-    def messages(self) -> Messages:
-        return [{"role": role, "content": content} for role, content in self.turns]
 
 
 def form_for(problem: Problem, mode: Mode, prompt: str | None, examples: Examples, *, is_chat: bool) -> Form:
     if is_chat:
         prompt = prompt or _instruction(problem, mode)
-        pairs = (
-            (("user", prompt.replace(QUESTION, asked)), ("assistant", solved)) for asked, solved in examples
-        )
-        return Form(prompt, turns=tuple(turn for pair in pairs for turn in pair))
+        messages = []
+        for asked, solved in examples:
+            messages.append({"role": "user", "content": prompt.replace(QUESTION, asked)})
+            messages.append({"role": "assistant", "content": solved})
+        return Form(prompt, messages=messages)
     if examples:
         prompt = prompt or _EXERCISE[problem.language]
         preamble = "".join(_solved(prompt.replace(QUESTION, asked), solved) for asked, solved in examples)

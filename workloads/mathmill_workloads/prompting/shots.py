@@ -1,6 +1,5 @@
 """A benchmark's few-shot examples: the user's, or our own."""
 
-import json
 from itertools import islice
 
 from mathmill.api.errors import InputError
@@ -12,6 +11,7 @@ from mathmill_workloads.problems import Problem
 from mathmill_workloads.prompting.examples import own_examples, paper_count
 from mathmill_workloads.prompting.forms import Examples
 from mathmill_workloads.runtime.context import StepContext
+from mathmill_workloads.runtime.journals import rows_in
 from mathmill_workloads.sandbox.code_blocks import last_program
 from mathmill_workloads.writing import TOOL_CALL
 
@@ -52,8 +52,7 @@ class ExampleSource:
 
     def _first_rows(self, count: int) -> Examples:
         assert self._given
-        with (self._given.folder / SOLUTIONS_FILE).open("rb") as file:
-            rows = list(map(json.loads, islice(file, count)))
+        rows = list(islice(rows_in(self._given.folder / SOLUTIONS_FILE), count))
         if len(rows) < count:
             raise InputError(
                 f"{self._given.label} has only {len(rows)} examples, not {count}. Set fewShot.count"

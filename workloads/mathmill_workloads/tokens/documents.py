@@ -64,7 +64,7 @@ def run(context: StepContext) -> Metrics:
 def _encode_all(engine: Engine, shard_tokens: int) -> list[Encoded]:
     (tokenizer,), (files,) = engine.inputs("tokenizer"), engine.inputs("documents")
     if not (parts := [files[name] for name in matching(files, "part-*.parquet")]):
-        (label,) = (one.label for one in engine.context.description.inputs if one.role == "documents")
+        (label,) = (one.label for one in engine.context.given("documents"))
         raise InputError(f"{label} holds no documents")
     # A compressed byte is about a token. The tasks depend only on the input, and so does the result.
     counts = [1 + 2 * part.size // shard_tokens for part in parts]

@@ -43,12 +43,11 @@ class Pretraining:
     def __init__(self, learner: Learner, settings: PretrainStepSettings) -> None:
         self._learner, self._context, self._settings = learner, learner.context, settings
         sources = [given.artifact for given in self._context.given("tokens")]
-        if len({source.digest for source in sources}) < len(sources):
+        store, seed = self._context.store, self._context.description.seed
+        # By digest, in the order of `settings.names`.
+        self._streams = {source.digest: TokenStream(store, source, seed) for source in sources}
+        if len(self._streams) < len(sources):
             raise InputError(f"two of the sources {', '.join(settings.names)} hold the same documents")
-        self._digests = [source.digest for source in sources]
-        self._streams = [
-            TokenStream(self._context.store, one, self._context.description.seed) for one in sources
-        ]
         self._mixture = self._next_mixture = Mixture()
         self._held_out: Metrics = {}
         self._is_first_batch = True
@@ -57,12 +56,11 @@ class Pretraining:
     def batch(self, step: int) -> Batch[Example]:
         settings, length = self._settings, self._settings.context_length
         stage = sum(step >= end for end in self.stage_ends)
-        weights = dict(zip(self._digests, settings.stages[stage].weights, strict=True))
+        weights = dict(zip(self._streams, settings.stages[stage].weights, strict=True))
         places, self._next_mixture = self._mixture.draw(weights, settings.sequences, length)
-        streams = dict(zip(self._digests, self._streams, strict=True))
         # A sequence's last token is only predicted, so the next one begins with it.
         examples = [
-            _example(streams[source].read(start, length + 1))
+            _example(self._streams[source].read(start, length + 1))
             for source, start in self._context.ranks.share(places)
         ]
         # A branch may bring new sources.
@@ -80,7 +78,7 @@ class Pretraining:
     def after_step(self, row: Metrics) -> Metrics:
         self._mixture, step = self._next_mixture, int(row["step"])
         used, sources = self._mixture.used, Metrics()
-        for name, digest, stream in zip(self._settings.names, self._digests, self._streams, strict=True):
+        for name, (digest, stream) in zip(self._settings.names, self._streams.items(), strict=True):
             sources[f"share/{name}"] = used[digest] / sum(used.values())
             sources[f"epochs/{name}"] = used[digest] / stream.size
         every = self._settings.held_out.every or -(-self.stage_ends[-1] // 10)
@@ -112,9 +110,9 @@ class Pretraining:
     @torch.no_grad()
     def _measure(self, title: str, names: list[str]) -> Metrics:
         settings, length, losses = self._settings, self._settings.context_length, Metrics()
+        streams = dict(zip(settings.names, self._streams.values(), strict=True))
         for name in names:
-            stream = self._streams[settings.names.index(name)]
-            tokens = stream.held_out((settings.held_out.tokens or settings.sequences * length) + 1)
+            tokens = streams[name].held_out((settings.held_out.tokens or settings.sequences * length) + 1)
             if len(tokens) < 2:
                 self._context.warn(
                     f"held-out {name}", f"{name} has no held-out loss: it is a single document"
