@@ -99,7 +99,9 @@ def test_abandoned_work_stops_and_the_sandbox_goes_on(sandbox):
         if programs:
             raise Abandoned
 
-    servers = [psutil.Process(int(one.answer)) for one in sandbox.run(["import os\nos.getppid()"] * 2)]
+    sandbox.start()  # Or the first server to be ready would run both programs.
+    servers = {psutil.Process(int(one.answer)) for one in sandbox.run(["import os\nos.getppid()"] * 2)}
+    assert len(servers) == 2
     with pytest.raises(Abandoned):
         sandbox.run([NAP], abandon)
     wait_until(lambda: all(map(has_ended, programs)))
