@@ -13,8 +13,8 @@ from mathmill.api.compute import Compute
 
 API_VERSION = "mathmill.dev/v1alpha1"
 NAMESPACE_PATTERN = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
-# Ends the name of an output that a run kept on its way, such as `model-step-500`.
-KEPT_SUFFIX = "-step-[1-9][0-9]*"
+# Ends the name of an output that a run made on its way: `model-step-500` or, of an iteration, `model-1`.
+KEPT_SUFFIX = "-(step-)?[0-9]+"
 
 FieldPath = tuple[str | int, ...]
 Namespace = Annotated[str, Field(pattern=NAMESPACE_PATTERN)]

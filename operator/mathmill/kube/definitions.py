@@ -75,7 +75,7 @@ def _narrow_reference(field: Json, needs: Needs, for_kind: str) -> None:
     properties = field.get("items", field)["properties"]
     kinds = makers(needs.output, for_kind) + ([needs.alternative[0]] if needs.alternative else [])
     properties["kind"]["enum"] = kinds
-    if needs.output in KEPT_OUTPUTS:
+    if needs.output in (*KEPT_OUTPUTS, "reward-model"):
         properties["output"]["pattern"] = f"^{needs.output}({KEPT_SUFFIX})?$"
     else:
         properties["output"]["enum"] = sorted(set(map(needs.output_of, kinds)))

@@ -10,7 +10,7 @@ from mathmill.plan.steps import Made, Step
 
 DataType = Literal["problems", "solutions", "documents"]
 # The roles through which earlier training reaches a model's weights.
-_WEIGHTS = ("model", "policy", "reference", "checkpoint")
+_WEIGHTS = ("model", "policy", "reference", "checkpoint", "rollouts", "reward-model", "previous", "labels")
 
 
 def provenance_of(step: Step, history: History) -> Provenance:

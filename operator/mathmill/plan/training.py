@@ -12,9 +12,8 @@ LAUNCHER = "mathmill_workloads.distributed.launch:launch"
 Inputs = Sequence[tuple[str, Product]]
 
 
-def training_step(method: str, outputs: tuple[str, ...]) -> StepType:
-    workload = f"mathmill_workloads.training.{method}:run"
-    return StepType(method, workload, outputs, runs_model=True, launcher=LAUNCHER)
+def model_step(name: str, module: str, outputs: tuple[str, ...]) -> StepType:
+    return StepType(name, f"mathmill_workloads.{module}:run", outputs, runs_model=True, launcher=LAUNCHER)
 
 
 def plan_training(

@@ -72,7 +72,7 @@ class DatasetSettings(Schema):
 
     model_config = ConfigDict(json_schema_extra=cluster_rules(_ONLY_FOR_QUESTIONS))
 
-    type: Literal["problems", "solutions", "documents", "crawl"]
+    type: Literal["problems", "solutions", "labels", "documents", "crawl"]
     """`problems` have final answers, `solutions` worked ones, `documents` text. A `crawl` is web archives."""
     preset: Preset | None = None
     """Reads a published data set's files as they are."""

@@ -2,9 +2,9 @@ from mathmill.api.kinds.pretrain import TEXT, PretrainSettings, PretrainSpec, St
 from mathmill.plan.planning import Planning
 from mathmill.plan.steps import Product
 from mathmill.plan.tokens import plan_documents, plan_tokenizer
-from mathmill.plan.training import plan_training, training_step
+from mathmill.plan.training import model_step, plan_training
 
-TRAIN = training_step("pretrain", PretrainSpec.outputs)
+TRAIN = model_step("pretrain", "training.pretrain", PretrainSpec.outputs)
 
 
 def plan(spec: PretrainSpec, planning: Planning) -> dict[str, Product]:

@@ -2,9 +2,9 @@ from mathmill.api.kinds.sft import STEPS, SFTSettings, SFTSpec
 from mathmill.plan.planning import Planning
 from mathmill.plan.steps import Product
 from mathmill.plan.tokens import plan_solutions, plan_tokenizer
-from mathmill.plan.training import plan_training, training_step
+from mathmill.plan.training import model_step, plan_training
 
-TRAIN = training_step("sft", SFTSpec.outputs)
+TRAIN = model_step("sft", "training.sft", SFTSpec.outputs)
 
 
 def plan(spec: SFTSpec, planning: Planning) -> dict[str, Product]:
