@@ -17,6 +17,7 @@ from mathmill.local.manifests import Manifest, read_manifests
 from mathmill.local.sources import pin_local_sources
 from mathmill.plan.planning import LocalSource
 from mathmill.store import Store, artifacts
+from mathmill_workloads.sources import names
 from mathmill_workloads.sources.local import verify
 
 # Marks an upload as whole. A name with a leading dot is never imported.
@@ -53,7 +54,9 @@ def push_manifests(paths: list[Path], where: Where) -> None:
 def pushed_uri(store: Store, source: LocalSource) -> str:
     """Named by content, so that pushing the same files again changes no manifest."""
     folder, files = store.uri(_folder(source)), source.resolved.files
-    return f"{folder}/{files[0].name}" if len(files) == 1 else f"{folder}/**"
+    # A module's folders are part of its name.
+    is_alone = len(files) == 1 and not names.matches(files[0].name, "*/**/*.py")
+    return f"{folder}/{files[0].name}" if is_alone else f"{folder}/**"
 
 
 def _folder(source: LocalSource) -> str:

@@ -29,6 +29,8 @@ class Listing:
         visible = sorted(name for name in self.files if not names.is_hidden(name))
         if not visible:
             raise InputError(f"no file matches {label}. Check spec.source.uri")
+        if kind == "RewardFunction":
+            return _python_files(visible, label)
         return _model_files(visible, label) if kind == "Model" else self._data_files(kind, visible, label)
 
     def _data_files(self, kind: str, visible: list[str], label: str) -> list[str]:
@@ -65,6 +67,12 @@ def _crawl_files(visible: list[str]) -> list[str]:
     return [
         name for name in visible if names.crawl_format(name) and not name.endswith(names.DATA_DESCRIPTIONS)
     ]
+
+
+def _python_files(visible: list[str], label: str) -> list[str]:
+    if files := [name for name in visible if name.endswith(".py")]:
+        return files
+    raise InputError(f"{label} holds no .py file, only {shown(visible)}")
 
 
 def _model_files(visible: list[str], label: str) -> list[str]:
