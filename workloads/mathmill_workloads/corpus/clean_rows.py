@@ -1,4 +1,4 @@
-"""The `decontaminate` step of problems and solutions. It streams them in one process, and needs no Daft."""
+"""The `decontaminate` step of problems, solutions and labels. It streams them in one process, with no Daft."""
 
 import json
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from mathmill.api.kinds.dataset import DecontaminateSettings
 from mathmill_workloads.corpus.benchmarks import ITEMS, matches_in, read_benchmarks, removals, what_is_left
 from mathmill_workloads.corpus.decontamination import Decontaminator
 from mathmill_workloads.corpus.shards import part_name
-from mathmill_workloads.imports.dataset import PROBLEMS_FILE
-from mathmill_workloads.imports.solutions import SOLUTIONS_FILE, texts_of
+from mathmill_workloads.imports.dataset import ROWS_FILES
+from mathmill_workloads.imports.solutions import texts_of
 from mathmill_workloads.runtime.context import StepContext
 
 BATCH_ROWS = 2048
@@ -27,7 +27,7 @@ def run(context: StepContext) -> Metrics:
     settings = context.settings(DecontaminateSettings)
     index, items = read_benchmarks(context, settings.names, strict=settings.strict)
     decontaminator, rows, removed = Decontaminator(index), 0, 0
-    name = SOLUTIONS_FILE if settings.type == "solutions" else PROBLEMS_FILE
+    name = ROWS_FILES[settings.type]
     with (
         (context.output("dataset") / name).open("wb") as clean,
         pyarrow.parquet.ParquetWriter(context.output("removed") / part_name(0), _REMOVED) as record,

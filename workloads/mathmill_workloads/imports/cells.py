@@ -38,6 +38,10 @@ def verbatim_in(row: Row, *names: str) -> str:
 
 
 def text_of(value: object, place: str, label: str) -> str:
+    return spaced_text_of(value, place, label).strip()
+
+
+def spaced_text_of(value: object, place: str, label: str) -> str:
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
     match value:
@@ -51,7 +55,7 @@ def text_of(value: object, place: str, label: str) -> str:
         case str() if len(value) > MAX_ROW_CHARACTERS:
             raise too_long(place)
         case str() if not _SURROGATE.search(value):
-            return unicodedata.normalize("NFC", _LINE_END.sub("\n", value)).strip()
+            return unicodedata.normalize("NFC", _LINE_END.sub("\n", value))
         case str():
             holds = r"half of a character (a lone \ud800 to \udfff)"
         case _:

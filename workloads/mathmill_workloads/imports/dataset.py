@@ -1,4 +1,4 @@
-"""The import step of a Dataset of problems or solutions."""
+"""The import step of a Dataset of problems, solutions or labels."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from mathmill.api.base import Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.dataset import DatasetSettings
+from mathmill_workloads.imports.labels import LABELS_FILE, LabelReader
 from mathmill_workloads.imports.problems import ProblemReader
 from mathmill_workloads.imports.selection import Entry, ordered_groups
 from mathmill_workloads.imports.solutions import SOLUTIONS_FILE, SolutionReader
@@ -17,12 +18,14 @@ from mathmill_workloads.sources.listing import shown
 from mathmill_workloads.sources.pinned import PinnedFiles
 
 PROBLEMS_FILE = "problems.jsonl"
+ROWS_FILES = {"problems": PROBLEMS_FILE, "solutions": SOLUTIONS_FILE, "labels": LABELS_FILE}
+_READERS = {"problems": ProblemReader, "solutions": SolutionReader, "labels": LabelReader}
 
 
 def run(context: StepContext) -> Metrics:
     settings = context.settings(DatasetSettings)
-    files, select, is_solutions = PinnedFiles(context), settings.select, settings.type == "solutions"
-    reader = SolutionReader(settings) if is_solutions else ProblemReader(settings)
+    files, select, reader = PinnedFiles(context), settings.select, _READERS[settings.type](settings)
+    has_solutions = settings.type != "problems"
 
     def entries() -> Iterator[Entry]:
         for name in files.names:
@@ -32,10 +35,8 @@ def run(context: StepContext) -> Metrics:
                 yield entry
 
     available = kept = rows = 0
-    with (context.output("dataset") / (SOLUTIONS_FILE if is_solutions else PROBLEMS_FILE)).open(
-        "wb"
-    ) as output:
-        for lines in ordered_groups(entries(), select.seed, context.scratch, keeps_variants=is_solutions):
+    with (context.output("dataset") / ROWS_FILES[settings.type]).open("wb") as output:
+        for lines in ordered_groups(entries(), select.seed, context.scratch, keeps_variants=has_solutions):
             available += 1
             if available > select.skip:
                 output.writelines(lines)
@@ -90,6 +91,12 @@ def _warn_of_doubts(context: StepContext, reader: ProblemReader, names: list[str
             "decimal-comma",
             f"answers read as having a decimal comma: {commas.count:,}, first {commas.first}. "
             "Set spec.decimalComma to true to confirm this, or to false to keep them as written",
+        )
+    if isinstance(reader, LabelReader) and (faultless := reader.assumed_faultless).count:
+        context.warn(
+            "first-error",
+            f"solutions read as having no wrong step, since their first error is empty: {faultless.count:,}, "
+            f"first {faultless.first}. Write -1 there to confirm this",
         )
     splits = {frozenset({"train", "test"} & set(re.split("[^a-z]", name.lower()))) for name in names}
     if {frozenset({"train"}), frozenset({"test"})} <= splits:

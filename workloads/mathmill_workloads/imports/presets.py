@@ -72,13 +72,15 @@ PRESETS: dict[Preset, Layout] = {
     ),
     "mawps": Layout(question="input", answer="target", extras=_SUBJECT, subject_in_name_after="mawps_"),
 }
+_PROCESSBENCH = Layout(
+    question="problem", extras={"firstError": ("label",), "correct": ("final_answer_correct",)}
+)
 
 
 def layout_of(settings: DatasetSettings) -> Layout:
-    layout, fields = (
-        PRESETS[settings.preset] if settings.preset else Layout(extras=_SOLUTION),
-        settings.fields,
-    )
+    layout, fields = Layout(extras=_SOLUTION), settings.fields
+    if settings.preset:
+        layout = _PROCESSBENCH if settings.preset == "processbench" else PRESETS[settings.preset]
     if (settings.preset, settings.type) == ("mbpp", "solutions"):
         outside = "a task_id outside 11 to 510, which is MBPP's test split"
         layout = replace(layout, rewrite=published_code.mbpp_training, needs=outside)

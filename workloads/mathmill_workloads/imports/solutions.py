@@ -95,4 +95,6 @@ def texts_of(row: Json) -> list[str]:
     """What a stored solution or problem says, apart from a bare final answer."""
     if "messages" in row:
         return [turn["content"] for turn in row["messages"]]
+    if "steps" in row:
+        return [row["question"], "".join(row["steps"])]
     return [row[part] for part in ("question", "solution") if part in row]

@@ -26,8 +26,12 @@ Preset = Literal[
 ]
 
 _ONLY_FOR_QUESTIONS = (
-    "self.type in ['problems', 'solutions'] || !has(self.preset) && !self.?select.?seed.hasValue()",
-    "preset and select.seed are only for type: problems or solutions",
+    "!(self.type in ['documents', 'crawl']) || !has(self.preset) && !self.?select.?seed.hasValue()",
+    "preset and select.seed are only for type: problems, solutions or labels",
+)
+_PRESET_OF_LABELS = (
+    "!has(self.preset) || (self.preset == 'processbench') == (self.type == 'labels')",
+    "preset: processbench is only for type: labels, which takes no other preset",
 )
 _NOT_FOR_CRAWLS = (
     "self.type != 'crawl' || size(self.?decontaminate.orValue([])) == 0",
@@ -50,6 +54,14 @@ class Fields(Schema):
     """The column with a worked solution, which is optional in `problems`."""
     messages: Text | None = None
     """In `solutions`: the column with a conversation, in place of a question and a solution."""
+    steps: Text | None = None
+    """In `labels`: the column with a solution as a list of steps, in place of `solution`."""
+    labels: Text | None = None
+    """In `labels`: the column with a list that says whether each step is good."""
+    first_error: Text | None = None
+    """In `labels`: the column with the first wrong step, counted from 0, or -1 if there is none."""
+    correct: Text | None = None
+    """In `labels`: the column that says whether the final answer is right."""
     text: Text | None = None
     """The column with a document's or a page's text."""
     url: Text | None = None
@@ -70,11 +82,11 @@ class Select(Schema):
 class DatasetSettings(Schema):
     """The settings of the `import` step."""
 
-    model_config = ConfigDict(json_schema_extra=cluster_rules(_ONLY_FOR_QUESTIONS))
+    model_config = ConfigDict(json_schema_extra=cluster_rules(_ONLY_FOR_QUESTIONS, _PRESET_OF_LABELS))
 
     type: Literal["problems", "solutions", "labels", "documents", "crawl"]
-    """`problems` have final answers, `solutions` worked ones, `documents` text. A `crawl` is web archives."""
-    preset: Preset | None = None
+    """`problems` have final answers, `solutions` worked ones, `labels` marked ones. A `crawl` is archives."""
+    preset: Literal[Preset, "processbench"] | None = None
     """Reads a published data set's files as they are."""
     fields: Fields = Fields()
     """Maps our columns to the file's."""
@@ -83,7 +95,7 @@ class DatasetSettings(Schema):
     format: Literal["jsonl", "json", "csv", "parquet"] | None = None
     """The files' format, where their names do not say."""
     skip_incomplete: bool = False
-    """Leaves out rows with no question, answer, solution or text, with a warning, instead of failing."""
+    """Leaves out rows with no question, answer, solution, label or text, with a warning, and does not fail."""
     decimal_comma: bool | None = None
     """Whether the answer `3,5` means 3.5. If unset, it does only in a CSV file with semicolons."""
     paths_root: Annotated[str, Field(pattern=r"^(https|s3)://[^@?]+$")] | None = None
@@ -91,24 +103,28 @@ class DatasetSettings(Schema):
 
     @model_validator(mode="after")
     def _suits_its_type(self) -> Self:
-        if self.type not in ("problems", "solutions") and (self.preset or self.select.seed is not None):
+        if self.type in ("documents", "crawl") and (self.preset or self.select.seed is not None):
             raise ValueError(_ONLY_FOR_QUESTIONS[1])
+        if self.preset and (self.preset == "processbench") != (self.type == "labels"):
+            raise ValueError(_PRESET_OF_LABELS[1])
         return self
 
 
 class DecontaminateSettings(Schema):
     """The settings of the `decontaminate` step."""
 
-    type: Literal["problems", "solutions", "documents"]
+    type: Literal["problems", "solutions", "labels", "documents"]
     strict: bool = False
     names: list[str]
     """The benchmarks' names, which `removed` holds and the fingerprint must therefore hash."""
 
 
 class DatasetSpec(DatasetSettings, ImportSpec):
-    """Imports problems, solutions or documents from JSON Lines, JSON, Parquet or CSV, or lists a crawl."""
+    """Imports problems, solutions, labels or documents from JSON (Lines), Parquet or CSV, or lists a crawl."""
 
-    model_config = ConfigDict(json_schema_extra=cluster_rules(_ONLY_FOR_QUESTIONS, _NOT_FOR_CRAWLS))
+    model_config = ConfigDict(
+        json_schema_extra=cluster_rules(_ONLY_FOR_QUESTIONS, _PRESET_OF_LABELS, _NOT_FOR_CRAWLS)
+    )
 
     kind = "Dataset"
     outputs = ("dataset", "removed")

@@ -7,6 +7,7 @@ from mathmill.plan.steps import Product, StepType
 _IMPORTS = {
     "problems": StepType("import-dataset", "mathmill_workloads.imports.dataset:run", ("dataset",)),
     "solutions": StepType("import-solutions", "mathmill_workloads.imports.dataset:run", ("dataset",)),
+    "labels": StepType("import-labels", "mathmill_workloads.imports.dataset:run", ("dataset",)),
     "documents": StepType("import-documents", "mathmill_workloads.imports.documents:run", ("dataset",)),
     "crawl": StepType("list-crawl", "mathmill_workloads.imports.crawl:run", ("dataset",)),
 }
