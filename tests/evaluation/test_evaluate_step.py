@@ -3,8 +3,7 @@ from statistics import fmean
 
 import pytest
 
-from mathmill_workloads import judging
-from mathmill_workloads.evaluation import evaluate
+from mathmill_workloads import judging, solving
 from mathmill_workloads.models.tokenizer import Tokenizer
 
 
@@ -69,7 +68,7 @@ def test_a_graders_failure_is_counted_and_shown(runs, monkeypatch):
 
 
 def test_a_stopped_evaluation_resumes_to_the_same_report(runs, monkeypatch):
-    monkeypatch.setattr(evaluate, "CPU_CHUNK", 8)
+    monkeypatch.setattr(solving, "CPU_CHUNK", 8)
     unbroken, checks = runs.evaluate(), runs.checks
     assert len({row["question"] for row in runs.rows(unbroken, "samples")}) == 12
     assert runs.evaluate(fingerprint="f", stop_at_check=checks // 2).outcome == "stopped"

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from mathmill_workloads.models import causal_cpu, head
 from mathmill_workloads.models.architectures import FAST_ARCHITECTURES
+from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.models.device import Placement
-from mathmill_workloads.models.language_model import Example
 from mathmill_workloads.models.prefix_tree import PrefixTree
 from mathmill_workloads.sampling import Decoding, Request, sampler_for
 from support import tiny

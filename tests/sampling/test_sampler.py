@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from mathmill.api.errors import MathmillError
+from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.models.device import Placement
-from mathmill_workloads.models.language_model import Example, LanguageModel
+from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.sampling import Decoding, Request, sampler_for
 from mathmill_workloads.sampling.cache import SharedKeys
 from mathmill_workloads.sampling.draws import Draws

@@ -7,7 +7,6 @@ from functools import cached_property
 from safetensors.torch import load_file
 
 from mathmill.api.kinds.evaluation import EvalSpec
-from mathmill.api.kinds.grpo import GRPOSpec
 from mathmill.plan import tokens
 from mathmill.plan.kinds.evaluation import EVALUATE
 from mathmill.plan.kinds.grpo import TRAIN
@@ -43,7 +42,7 @@ class Runs:
             ("problems", self.problems),
             *more_inputs,
         ]
-        return self._run(TRAIN.workload, GRPO | (settings or {}), GRPOSpec.outputs, inputs, **fields)
+        return self.run(TRAIN.workload, GRPO | (settings or {}), TRAIN.outputs, inputs, **fields)
 
     def store_tokens(self, texts):
         table = table_of([Page("", text) for text in texts])
@@ -66,17 +65,17 @@ class Runs:
     def pretrain(self, settings=None, more_inputs=(), **fields):
         inputs = [("model", self.model), *(("tokens", one) for one in self.sources), *more_inputs]
         defaults = PRETRAINING | {"names": ["sums", "puzzles"], "stages": [{"steps": 6, "weights": [2, 1]}]}
-        return self._run(PRETRAIN.workload, defaults | (settings or {}), PRETRAIN.outputs, inputs, **fields)
+        return self.run(PRETRAIN.workload, defaults | (settings or {}), PRETRAIN.outputs, inputs, **fields)
 
     def fine_tune(self, settings=None, more_inputs=(), **fields):
         inputs = [("model", self.model), ("tokenizer", self._tokenizer(forChat=True)), *more_inputs]
         inputs += [("samples", one) for one in self.samples]
-        return self._run(SFT.workload, FINE_TUNING | (settings or {}), SFT.outputs, inputs, **fields)
+        return self.run(SFT.workload, FINE_TUNING | (settings or {}), SFT.outputs, inputs, **fields)
 
     def evaluate(self, settings=None, more_inputs=(), **fields):
         inputs = [("model", self.model), ("benchmark", self.problems), *more_inputs]
         settings = EVALUATION | {"names": ["sums"]} | (settings or {})
-        return self._run(EVALUATE.workload, settings, EvalSpec.outputs, inputs, **fields)
+        return self.run(EVALUATE.workload, settings, EvalSpec.outputs, inputs, **fields)
 
     def rows(self, result, output):
         return [json.loads(line) for line in (self.steps.path(result, output) / f"{output}.jsonl").open()]
@@ -97,7 +96,7 @@ class Runs:
         (folder / name).write_bytes(content)
         return self.steps.artifact(folder)
 
-    def _run(self, *arguments, on=None, stop_at_check=None, stop_after_step=None, upload_seconds=0, **fields):
+    def run(self, *arguments, on=None, stop_at_check=None, stop_after_step=None, upload_seconds=0, **fields):
         """`on` is a pool of ranks."""
         context = self.steps.context(*arguments, **fields)
         if on:

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mathmill.store.attempts import whole_checkpoints
-from mathmill_workloads.evaluation import evaluate
+from mathmill_workloads import solving
 from support import tiny
 from support.manifests import DIVERGING
 from support.ranks import RankPool
@@ -120,7 +120,7 @@ def test_divergence_stops_every_rank_and_leaves_a_checkpoint_to_branch_from(runs
 def test_an_evaluation_is_shared_out_and_resumes_on_other_ranks(runs, two, monkeypatch):
     alone = runs.evaluate()
     assert runs.evaluate(on=two).outputs["samples"].digest == alone.outputs["samples"].digest
-    monkeypatch.setattr(evaluate, "CPU_CHUNK", 24)
+    monkeypatch.setattr(solving, "CPU_CHUNK", 24)
     assert runs.evaluate(fingerprint="f", stop_after_step=3).outcome == "stopped"
     resumed = runs.evaluate(on=two, fingerprint="f", attempt=2)
     assert [one.digest for one in resumed.outputs.values()] == [one.digest for one in alone.outputs.values()]

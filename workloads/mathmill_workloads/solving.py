@@ -16,6 +16,8 @@ from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import Request, sampler_for
 from mathmill_workloads.writing import Output, Writer
 
+# The outputs in one chunk, on each rank. Progress and checkpoints move a chunk at a time.
+CPU_CHUNK, GPU_CHUNK = 128, 2048
 GRADER_FAILED = "The grader failed on some answers. They count as wrong, and `graderErrors` counts them."
 
 
@@ -45,6 +47,7 @@ class Solver:
         self._context, self._prompter, self._judge = context, prompter, judge
         sampler = sampler_for(model, context.description.compute.sampling_batch_tokens, self._on_token)
         self._writer = Writer(sampler, prompter, judge.run, judge.most_calls)
+        self.chunk_size = (CPU_CHUNK if model.placement.on_cpu else GPU_CHUNK) * context.ranks.count
         self.sampling_seconds = self.grading_seconds = 0.0
 
     def solve(

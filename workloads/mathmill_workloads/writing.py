@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-
-import tokenizers
 
 from mathmill_workloads.models.prefix_tree import Tokens
 from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.sampling import Completion, Decoding, Request, Sampler, StopStrings, derive_seeds
 from mathmill_workloads.sandbox import Outcome
 from mathmill_workloads.sandbox.code_blocks import last_program
-from mathmill_workloads.tokens.pieces import continuing
 
 TOOL_CALL = "```output"
 NO_PROGRAM = "raise SyntaxError('there is no python block to run')"
@@ -31,6 +27,11 @@ class Output:
     cut_off: bool = False
     rejection: str | None = None
     """Why a proof did not pass."""
+
+    @property
+    def from_tools(self) -> list[int]:
+        """The places of the tokens that the model did not write."""
+        return [at for at, is_written in enumerate(self.is_written) if not is_written]
 
     def extend(self, tokens: Sequence[int], text: str, log_probs: Sequence[float] | None = None) -> None:
         self.tokens += tuple(tokens)
@@ -93,17 +94,10 @@ class Writer:
         # A fence in it would end the block early.
         result = "\n".join(filter(None, (outcome.output.strip(), outcome.error))).replace("```", "'''")
         text = "\n" * (not output.text.endswith("\n")) + f"{result}\n```\n"
-        tokens = self._encoder.encode(text, add_special_tokens=False).ids
+        (tokens,) = self._tokenizer.encode_written([text])
         if has_room := len(tokens) < self._room(output):
             output.extend(tokens, text)
         return has_room
 
     def _room(self, output: Output) -> int:
         return self._prompter.max_tokens - len(output.tokens)
-
-    @cached_property
-    def _encoder(self) -> tokenizers.Tokenizer:
-        """Encodes as fine-tuning does. A special token that a program prints stays text."""
-        encoder = continuing(self._tokenizer.pretrained.backend_tokenizer.to_str())
-        encoder.encode_special_tokens = True
-        return encoder

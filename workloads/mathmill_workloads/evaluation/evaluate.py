@@ -22,9 +22,6 @@ from mathmill_workloads.runtime.context import Input, StepContext
 from mathmill_workloads.sampling import derive_seeds
 from mathmill_workloads.solving import GRADER_FAILED, Solution, Solver
 
-# The outputs in one chunk, on each rank. Progress and checkpoints move a chunk at a time.
-CPU_CHUNK, GPU_CHUNK = 128, 2048
-
 Solved = tuple[Problem, Solution, list[Solution]]
 
 
@@ -80,7 +77,6 @@ def run(context: StepContext) -> Metrics:
             placement, max(one.prompter.longest for one in benchmarks), weights=placement.dtype
         )
         total, before = sum(len(benchmark.problems) for benchmark in benchmarks), 0
-        size = (CPU_CHUNK if placement.on_cpu else GPU_CHUNK) * context.ranks.count
         context.report_progress(checkpoints.position, total)
         with checkpoints.saving_on_stop():
             for benchmark in benchmarks:
@@ -88,9 +84,7 @@ def run(context: StepContext) -> Metrics:
                     Solver(context, model, benchmark.prompter, judge),
                     checkpoints.position - before,
                 )
-                for chunk in _solved(
-                    benchmark.problems, first, size, solver, settings, context.description.seed
-                ):
+                for chunk in _solved(benchmark.problems, first, solver, settings, context.description.seed):
                     checkpoints.journals.append(
                         "samples", (_row(benchmark.name, *one, judge) for one in chunk)
                     )
@@ -110,9 +104,10 @@ def run(context: StepContext) -> Metrics:
 
 
 def _solved(
-    problems: list[Problem], first: int, size: int, solver: Solver, settings: EvalStepSettings, seed: int
+    problems: list[Problem], first: int, solver: Solver, settings: EvalStepSettings, seed: int
 ) -> Iterator[list[Solved]]:
-    """Chunks of (problem, greedy solution, sampled solutions), of about `size` outputs each."""
+    """Chunks of (problem, greedy solution, sampled solutions), of about the solver's size."""
+    size = solver.chunk_size
     for start in range(first - first % size, len(problems), size) if first < len(problems) else ():
         block = problems[start : start + size]
         greedy = solver.solve(block, [[seed]] * len(block), temperature=0)

@@ -7,11 +7,19 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig, PreTrainedConfig
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+    GenerationConfig,
+    PreTrainedConfig,
+)
 
 from mathmill.api.errors import InputError
+from mathmill_workloads.models.backbone import Backbone
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.language_model import LanguageModel
+from mathmill_workloads.models.scoring_model import ScoringModel
 from mathmill_workloads.models.tokenizer import Tokenizer
 from mathmill_workloads.runtime.context import Input, log
 
@@ -61,14 +69,16 @@ class ModelFolder:
             network = AutoModelForCausalLM.from_config(
                 self.config, dtype=torch.float32, trust_remote_code=self._trusted
             )
-        # DeepSpeed moves the weights itself, once it has rounded them.
-        return self._prepared(
-            network if placement.is_shared else network.to(placement.device), placement, longest
-        )
+        return self._prepared(_placed_to_train(network, placement), placement, longest)
 
-    def save(
-        self, model: LanguageModel, target: Path, weights: dict[str, torch.Tensor] | None = None
-    ) -> None:
+    def load_scorer(self, placement: Placement, longest: int, weights: torch.dtype) -> ScoringModel:
+        return ScoringModel(self._read_scorer(weights).to(placement.device), placement, longest)
+
+    def load_scorer_to_train(self, placement: Placement, longest: int) -> ScoringModel:
+        """A language model gets a head of zeros."""
+        return ScoringModel(_placed_to_train(self._read_scorer(torch.float32), placement), placement, longest)
+
+    def save(self, model: Backbone, target: Path, weights: dict[str, torch.Tensor] | None = None) -> None:
         """Writes a model's weights, with this folder's tokenizer and other files exactly as they are."""
         model.network.save_pretrained(target, state_dict=weights)
         if weights:  # The config took its type from the network's own.
@@ -84,21 +94,32 @@ class ModelFolder:
     def _has_weights(self) -> bool:
         return any(self._folder.glob("*.safetensors"))
 
-    def _read(self, weights: torch.dtype) -> Any:
+    def _read(self, weights: torch.dtype, kind: Any = AutoModelForCausalLM, **settings: object) -> Any:
         if not self._has_weights:
             raise InputError(
                 f"{self.label} has a config but no weights, so only a PretrainRun can start from it"
             )
         try:
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
-                self._folder, dtype=weights, trust_remote_code=self._trusted, output_loading_info=True
+            network, found = kind.from_pretrained(
+                self._folder,
+                dtype=weights,
+                trust_remote_code=self._trusted,
+                output_loading_info=True,
+                **settings,
             )
         except ValueError as error:
-            raise self._unusable(error) from error
-        network, found = loaded
-        if missing := sorted(found["missing_keys"]):
-            raise InputError(f"{self.label} lacks {len(missing)} of its weights, such as {missing[0]}")
+            raise self._unusable(error, "scorer" if settings else "causal language model") from error
+        missing = set(found["missing_keys"])
+        for name in missing & {"score.weight", "score.bias"}:
+            torch.nn.init.zeros_(network.get_parameter(name))
+            missing.remove(name)
+        if missing:
+            raise InputError(f"{self.label} lacks {len(missing)} of its weights, such as {min(missing)}")
         return network
+
+    def _read_scorer(self, weights: torch.dtype) -> Any:
+        # With a padding token, transformers would read the score before an EOS that is that token too.
+        return self._read(weights, AutoModelForSequenceClassification, num_labels=1, pad_token_id=None)
 
     def _prepared(self, network: Any, placement: Placement, longest: int) -> LanguageModel:
         # Drops the checkpoint's own sampling defaults.
@@ -109,7 +130,10 @@ class ModelFolder:
         )
         return model
 
-    def _unusable(self, error: ValueError) -> InputError:
-        return InputError(
-            f"{self.label} cannot be loaded as a causal language model: {str(error).splitlines()[0]}"
-        )
+    def _unusable(self, error: ValueError, wanted: str = "causal language model") -> InputError:
+        return InputError(f"{self.label} cannot be loaded as a {wanted}: {str(error).splitlines()[0]}")
+
+
+def _placed_to_train(network: Any, placement: Placement) -> Any:
+    # DeepSpeed moves the weights itself, once it has rounded them.
+    return network if placement.is_shared else network.to(placement.device)

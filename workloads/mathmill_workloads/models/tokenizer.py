@@ -5,13 +5,16 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import tokenizers
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerFast
 
-from mathmill.api.base import Json
+from mathmill.api.base import Json, content_hash
 from mathmill.api.generation import QUESTION
+from mathmill_workloads.models.continuing import continuing
 from mathmill_workloads.models.prefix_tree import Tokens
 
 # Some chat templates print today's date, which would change a run that resumes tomorrow.
@@ -62,6 +65,15 @@ class Tokenizer:
             for (prompt, question), tokens in zip(pairs, encoded, strict=True)
         ]
 
+    def encode_written(self, texts: Sequence[str]) -> list[Tokens]:
+        """Encodes text that goes on from other text, as fine-tuning does. A special token stays text."""
+        return [tuple(one.ids) for one in self._continuing.encode_batch_fast(texts, add_special_tokens=False)]
+
+    @cached_property
+    def vocabulary(self) -> str:
+        """A hash that is equal for two models only if one's sampled tokens mean the same to the other."""
+        return content_hash([self.pretrained.get_vocab(), sorted(self.stop_tokens)])
+
     def without_template(self) -> "Tokenizer":
         plain = copy.copy(self)
         plain.is_chat = False
@@ -94,6 +106,14 @@ class Tokenizer:
         return self.render(
             [[*earlier, {"role": "user", "content": message}] for message in messages], as_prompts=True
         )
+
+    @cached_property
+    def _continuing(self) -> tokenizers.Tokenizer:
+        encoder = continuing(self.pretrained.backend_tokenizer.to_str())
+        encoder.no_padding()
+        encoder.no_truncation()
+        encoder.encode_special_tokens = True
+        return encoder
 
     def _encode_apart(self, prompt: str, question: str) -> list[int]:
         """For a question that spells out a special token, which must stay text."""

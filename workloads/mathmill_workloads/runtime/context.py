@@ -2,7 +2,8 @@ import fcntl
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -58,6 +59,7 @@ class StepContext:
         self.has_news = threading.Event()
         self._first_progress: tuple[int, float] | None = None
         self._ticks = 0
+        self._may_stop = True
 
     def settings(self, schema: type[SettingsT]) -> SettingsT:
         return schema.model_validate(self.description.settings)
@@ -92,8 +94,17 @@ class StepContext:
         return folder
 
     def raise_if_stopping(self) -> None:
-        if self.stopping.is_set():
+        if self.stopping.is_set() and self._may_stop:
             raise Stopped
+
+    @contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        """A request to stop waits until this has ended."""
+        self._may_stop = False
+        try:
+            yield
+        finally:
+            self._may_stop = True
 
     def together(self, work: Callable[[], ResultT]) -> list[ResultT]:
         """Each rank's result of its own work. If any of them stopped, all do, at this one point."""

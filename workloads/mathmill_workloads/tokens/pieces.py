@@ -1,12 +1,11 @@
 """Encodes the pieces of conversations apart, so that no token spans two of them."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tokenizers import Tokenizer
 
+from mathmill_workloads.models.continuing import continuing
 from mathmill_workloads.tokens.turns import ESCAPE, Piece, Turns
 
 
@@ -45,26 +44,3 @@ class PieceEncoder:
             backend.encode_special_tokens = False
             backend = self._continuing
         return tokens
-
-
-def continuing(definition: str) -> Tokenizer:
-    """The tokenizer that some JSON defines, for text that goes on from other text."""
-    pipeline = json.loads(definition)
-    pipeline |= {part: _without_leading_space(pipeline[part]) for part in ("normalizer", "pre_tokenizer")}
-    return Tokenizer.from_str(json.dumps(pipeline))
-
-
-def _without_leading_space(part: Any) -> Any:
-    """SentencePiece and its like put a space before each text, which is wrong for one that continues."""
-    match part:
-        case {"type": "Prepend"}:
-            return {"type": "Sequence", "normalizers": []}
-        case {"type": "Metaspace"}:
-            return part | {"prepend_scheme": "never"}
-        case {"type": "ByteLevel", "add_prefix_space": True}:
-            return part | {"add_prefix_space": False}
-        case dict():
-            return {key: _without_leading_space(value) for key, value in part.items()}
-        case list():
-            return [_without_leading_space(value) for value in part]
-    return part

@@ -3,20 +3,23 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 from mathmill.api.base import Metrics
 from mathmill.api.training import Optimizer
-from mathmill_workloads.models.language_model import ExampleT, LanguageModel
+from mathmill_workloads.models.backbone import Backbone, ExampleT
 from mathmill_workloads.models.recomputation import recompute_layers
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.training.updater import Shares, Updater
 
+ModelT = TypeVar("ModelT", bound=Backbone, covariant=True)
 
-class Learner:
-    def __init__(self, context: StepContext, model: LanguageModel, settings: Optimizer) -> None:
+
+class Learner(Generic[ModelT]):
+    def __init__(self, context: StepContext, model: ModelT, settings: Optimizer) -> None:
         self.context, self.model, self.settings = context, model, settings
         compute = context.description.compute
         if compute.activation_checkpointing:
@@ -39,7 +42,7 @@ class Learner:
     ) -> Metrics:
         """Each figure's sum over all ranks. With gradients on, it adds those of `loss`, and may stop."""
         context, parts = self.context, self.micro_batches(examples)
-        passes = max(context.ranks.gather(len(parts)))
+        passes = max(1, *context.ranks.gather(len(parts)))  # An empty batch has a gradient too, of zero.
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.model.device))
         for number in range(passes):
             if torch.is_grad_enabled():
@@ -54,7 +57,7 @@ class Learner:
         return dict(sums)
 
     @torch.no_grad()
-    def copy_weights_to(self, other: LanguageModel) -> None:
+    def copy_weights_to(self, other: Backbone) -> None:
         targets = dict(other.network.named_parameters())
         for name, weights in self.updater.whole_weights():
             targets[name].copy_(weights)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Protocol
 
 from mathmill.api.base import Json, Metrics
-from mathmill_workloads.models.language_model import ExampleT
+from mathmill_workloads.models.backbone import ExampleT
 from mathmill_workloads.training.updater import Shares
 
 

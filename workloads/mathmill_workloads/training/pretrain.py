@@ -10,8 +10,9 @@ from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
 from mathmill.api.kinds.pretrain import PretrainStepSettings
 from mathmill_workloads.distributed.group import join
+from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.models.folder import ModelFolder
-from mathmill_workloads.models.language_model import Example, LanguageModel
+from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.prefix_tree import Indices
 from mathmill_workloads.runtime.context import StepContext, log
 from mathmill_workloads.tokens.stream import TokenStream
@@ -40,7 +41,7 @@ def token_loss(model: LanguageModel, tokens: int, part: Sequence[Example]) -> Sh
 class Pretraining:
     journals: Sequence[str] = ()
 
-    def __init__(self, learner: Learner, settings: PretrainStepSettings) -> None:
+    def __init__(self, learner: Learner[LanguageModel], settings: PretrainStepSettings) -> None:
         self._learner, self._context, self._settings = learner, learner.context, settings
         sources = [given.artifact for given in self._context.given("tokens")]
         store, seed = self._context.store, self._context.description.seed

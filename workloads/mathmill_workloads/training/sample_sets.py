@@ -7,7 +7,7 @@ import numpy as np
 
 from mathmill.api.base import Json
 from mathmill.api.errors import InputError
-from mathmill_workloads.models.language_model import Example
+from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.tokens.samples import Samples
 

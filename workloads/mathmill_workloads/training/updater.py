@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mathmill.api.base import Json
 from mathmill.api.training import Optimizer
-from mathmill_workloads.models.language_model import LanguageModel
+from mathmill_workloads.models.backbone import Backbone
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
 Shares = dict[str, Tensor]
@@ -28,7 +28,7 @@ class Fragment(NamedTuple):
 class Updater:
     divides_weights = False
 
-    def __init__(self, model: LanguageModel, settings: Optimizer) -> None:
+    def __init__(self, model: Backbone, settings: Optimizer) -> None:
         self._model, self._settings = model, settings
         self.parameters = dict(model.network.named_parameters())
         groups: list[Json] = [

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mathmill.api.base import Json
 from mathmill.api.compute import StepCompute
 from mathmill.api.training import Optimizer
-from mathmill_workloads.models.language_model import LanguageModel
+from mathmill_workloads.models.backbone import Backbone
 from mathmill_workloads.models.recomputation import layers_of
 from mathmill_workloads.runtime.ranks import Ranks
 from mathmill_workloads.training.updater import Fragment, Shares, Updater
@@ -38,7 +38,7 @@ class _Scorer(nn.Module):
 
 
 class ZeroUpdater(Updater):
-    def __init__(self, model: LanguageModel, settings: Optimizer, compute: StepCompute, ranks: Ranks) -> None:
+    def __init__(self, model: Backbone, settings: Optimizer, compute: StepCompute, ranks: Ranks) -> None:
         super().__init__(model, settings)
         self.divides_weights = compute.zero == 3
         self._ranks = ranks
@@ -48,7 +48,7 @@ class ZeroUpdater(Updater):
             # Layers are fetched whole: ours read their children's weights, and ranks use different experts.
             for layer in layers_of(model.network):
                 set_z3_leaf_module(layer, True)
-            for weight in model.network.get_output_embeddings().parameters():
+            for weight in model.head.parameters():
                 deepspeed.zero.register_external_parameter(scorer, weight)
         config = self._config(compute, sum(map(len, exact.values())))
         self._engine: Any = deepspeed.initialize(model=scorer, optimizer=self.optimizer, config=config)[0]

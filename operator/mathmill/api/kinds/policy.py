@@ -23,7 +23,7 @@ _SUITS_METHOD = {
     for name, its in _ONLY_FOR.items()
 }
 _BY_RULE = (
-    "self.method == 'ppo' || !self.?reward.?model.hasValue() && !(has(self.reward) && has(self.reward.__function__))",
+    "self.method == 'ppo' || !has(self.reward) || !has(self.reward.model) && !has(self.reward.__function__)",
     "reward.model and reward.function are only for method: ppo",
 )
 _HAS_PAIRS = ("self.method != 'dpo' || self.?groupSize.orValue(2) > 1", "dpo needs a groupSize of 2 or more")

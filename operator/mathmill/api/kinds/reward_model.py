@@ -92,7 +92,7 @@ class ReplaySettings(Schema):
 
 
 class RewardModelSpec(RewardModelSettings, Spec):
-    """Labels a policy's outputs, or takes the user's labels, and trains an outcome or process reward model."""
+    """Trains an outcome or process reward model, on a policy's labelled outputs or the user's labels."""
 
     model_config = ConfigDict(json_schema_extra=cluster_rules(_ONE_START, _HAS_LABELS, _POLICY_HAS_PROBLEMS))
 

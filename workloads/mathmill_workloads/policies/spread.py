@@ -3,19 +3,20 @@
 from statistics import fmean
 
 from mathmill.api.base import Metrics
+from mathmill.api.policies import PolicySettings
 from mathmill_workloads.runtime.context import StepContext
 
 PATIENCE = 3
 
 
 class SpreadWatch:
-    def __init__(self, context: StepContext, answer_format: str) -> None:
-        self._context = context
-        self._answer_format = answer_format
+    def __init__(self, context: StepContext, settings: PolicySettings) -> None:
+        self._context, self._settings = context, settings
         self._flat: list[Metrics] = []
 
     def observe(self, step: Metrics) -> None:
-        if step["spreadRate"]:
+        # A lone output has no spread, and needs none.
+        if step["spreadRate"] or (self._settings.group_size == 1 and step["reward"]):
             self._flat.clear()
         elif len(self._flat) < PATIENCE:
             self._flat.append(step)
@@ -30,8 +31,9 @@ class SpreadWatch:
         if cut_off > 0.5:
             return f"{cut_off:.0%} of outputs were cut off. Raise spec.sampling.maxTokens, or ask for brevity"
         if unanswered > 0.5:
+            answer_format = self._settings.reward.rule.answer_format
             return (
-                f"{unanswered:.0%} of outputs gave no answer in the {self._answer_format} format. "
+                f"{unanswered:.0%} of outputs gave no answer in the {answer_format} format. "
                 "Ask for it in spec.prompt, or change spec.reward.rule.answerFormat"
             )
         if right == 0:

@@ -1,0 +1,69 @@
+"""An output to train on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from torch import Tensor
+
+from mathmill.api.base import Metrics
+from mathmill_workloads.models.backbone import Example
+
+
+@dataclass
+class Rollout(Example):
+    advantage: float | Sequence[float]
+    """For all its tokens, or for each."""
+    sampler_log_probs: Sequence[float] = ()
+    reference_log_probs: Sequence[float] = ()
+    old_log_probs: Sequence[float] = ()
+    from_tools: Sequence[int] = ()
+    """The places of the tokens that the model did not write."""
+    returns: Sequence[float] = ()
+    """What PPO's value model is to predict."""
+
+    @property
+    def length(self) -> int:
+        """|o|, the tokens that the model wrote."""
+        return len(self.completion) - len(self.from_tools)
+
+    def advantages(self) -> Sequence[float]:
+        return (
+            self.advantage
+            if isinstance(self.advantage, Sequence)
+            else [self.advantage] * len(self.completion)
+        )
+
+    def token_weights(self, length: float | None = None) -> list[float]:
+        """1/|o|, or 1/`length`, for each token that the model wrote."""
+        weights = [1 / (length or self.length)] * len(self.completion)
+        for place in self.from_tools:
+            weights[place] = 0.0
+        return weights
+
+
+def per_token(
+    like: Tensor, rollouts: Sequence[Rollout], values: Callable[[Rollout], Sequence[float]]
+) -> Tensor:
+    return like.new_tensor([value for rollout in rollouts for value in values(rollout)])
+
+
+def by_example(values: Tensor, examples: Sequence[Example]) -> list[list[float]]:
+    remaining = iter(values.tolist())
+    return [list(islice(remaining, len(example.completion))) for example in examples]
+
+
+def old_log_probs(log_probs: Tensor, rollouts: Sequence[Rollout]) -> Tensor:
+    """At a round's first update the policy is still π_old, so they are noted then."""
+    for rollout, own in zip(rollouts, by_example(log_probs, rollouts), strict=True):
+        rollout.old_log_probs = rollout.old_log_probs or own
+    return per_token(log_probs, rollouts, lambda one: one.old_log_probs)
+
+
+def sampler_gap(old: Tensor, rollouts: Sequence[Rollout]) -> Tensor:
+    """At each token, how far the sampler's log-prob was from the trainer's."""
+    return (per_token(old, rollouts, lambda one: one.sampler_log_probs) - old).abs()
+
+
+def tokens_in(rollouts: Sequence[Rollout]) -> Metrics:
+    return {"tokens": sum(rollout.length for rollout in rollouts)}
