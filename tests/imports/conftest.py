@@ -63,6 +63,9 @@ class Importer:
     def solutions(self, result):
         return self.problems(result, "solutions.jsonl")
 
+    def labels(self, result):
+        return self.problems(result, "labels.jsonl")
+
     def pinned(self, resolved):
         return json.loads((self.steps.path(resolved[0], "source") / "source.json").read_bytes())
 

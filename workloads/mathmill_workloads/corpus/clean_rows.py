@@ -1,4 +1,4 @@
-"""The `decontaminate` step of problems, solutions and labels. It streams them in one process, with no Daft."""
+"""The `decontaminate` step of problems, solutions and labels. One process streams them, with no Daft."""
 
 import json
 from collections.abc import Iterator

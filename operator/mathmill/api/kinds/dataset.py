@@ -95,7 +95,7 @@ class DatasetSettings(Schema):
     format: Literal["jsonl", "json", "csv", "parquet"] | None = None
     """The files' format, where their names do not say."""
     skip_incomplete: bool = False
-    """Leaves out rows with no question, answer, solution, label or text, with a warning, and does not fail."""
+    """Leaves out rows with no question, answer, solution, label or text, with a warning, and goes on."""
     decimal_comma: bool | None = None
     """Whether the answer `3,5` means 3.5. If unset, it does only in a CSV file with semicolons."""
     paths_root: Annotated[str, Field(pattern=r"^(https|s3)://[^@?]+$")] | None = None
@@ -120,7 +120,7 @@ class DecontaminateSettings(Schema):
 
 
 class DatasetSpec(DatasetSettings, ImportSpec):
-    """Imports problems, solutions, labels or documents from JSON (Lines), Parquet or CSV, or lists a crawl."""
+    """Imports problems, solutions, labels or documents from JSON, Parquet or CSV files, or lists a crawl."""
 
     model_config = ConfigDict(
         json_schema_extra=cluster_rules(_ONLY_FOR_QUESTIONS, _PRESET_OF_LABELS, _NOT_FOR_CRAWLS)
