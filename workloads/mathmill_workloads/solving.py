@@ -14,7 +14,7 @@ from mathmill_workloads.problems import Problem
 from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import Request, sampler_for
-from mathmill_workloads.writing import Output, Writer
+from mathmill_workloads.writing import Opening, Output, Writer
 
 # The outputs in one chunk, on each rank. Progress and checkpoints move a chunk at a time.
 CPU_CHUNK, GPU_CHUNK = 128, 2048
@@ -49,6 +49,7 @@ class Solver:
         self._writer = Writer(sampler, prompter, judge.run, judge.most_calls)
         self.chunk_size = (CPU_CHUNK if model.placement.on_cpu else GPU_CHUNK) * context.ranks.count
         self.sampling_seconds = self.grading_seconds = 0.0
+        self.grader_warning = GRADER_FAILED
 
     def solve(
         self,
@@ -56,29 +57,36 @@ class Solver:
         seeds: Sequence[Sequence[int]],
         temperature: float,
         top_p: float = 1.0,
+        openings: Sequence[Opening] = (),
     ) -> list[list[Solution]]:
-        """For each problem, a solution for each of its seeds. Ranks share the work; each gets it all."""
+        """For each problem, a solution for each of its seeds. Ranks share the work; each gets it all.
+
+        With an opening for each problem, its solutions go on from that.
+        """
         # Outputs are shared out, and not problems, so that there may be more ranks than problems.
         orders = self._context.ranks.share([(at, seed) for at, group in enumerate(seeds) for seed in group])
-        own = [(problems[at], [seed for _, seed in group]) for at, group in groupby(orders, itemgetter(0))]
+        own = [
+            (problems[at], [seed for _, seed in group], openings[at] if openings else None)
+            for at, group in groupby(orders, itemgetter(0))
+        ]
         shares = self._context.together(lambda: self._solve_here(own, temperature, top_p))
         solutions = [solution for share in shares for solution in share]
         if error := next((one.verdict.error for one in solutions if one.verdict.error), None):
-            self._context.warn("grader", f"{GRADER_FAILED} The first: {error}")
+            self._context.warn("grader", f"{self.grader_warning} The first: {error}")
         remaining = iter(solutions)
         return [list(islice(remaining, len(group))) for group in seeds]
 
     def _solve_here(
-        self, own: list[tuple[Problem, list[int]]], temperature: float, top_p: float
+        self, own: list[tuple[Problem, list[int], Opening | None]], temperature: float, top_p: float
     ) -> list[Solution]:
         began, mode = time.perf_counter(), self._prompter.mode
         outputs: list[Output] = []
-        for has_tools, alike in groupby(own, lambda pair: mode == "tools" and has_answer(pair[0])):
-            problems, seeds = zip(*alike, strict=True)
+        for has_tools, alike in groupby(own, lambda order: mode == "tools" and has_answer(order[0])):
+            problems, seeds, openings = zip(*alike, strict=True)
             requests = list(map(Request, self._prompter.encode(problems), seeds))
-            outputs += self._writer.write(requests, temperature, top_p, has_tools=has_tools)
+            outputs += self._writer.write(requests, openings, temperature, top_p, has_tools=has_tools)
         sampled = time.perf_counter()
-        pairs = list(zip((problem for problem, group in own for _ in group), outputs, strict=True))
+        pairs = list(zip((problem for problem, group, _opening in own for _ in group), outputs, strict=True))
         verdicts = self._judge.judge(pairs)
         self.sampling_seconds, self.grading_seconds = sampled - began, time.perf_counter() - sampled
         return [

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import NamedTuple
 
 from mathmill_workloads.models.prefix_tree import Tokens
 from mathmill_workloads.prompting.prompter import Prompter
@@ -40,6 +42,23 @@ class Output:
         self.log_probs += log_probs or [0.0] * len(tokens)
 
 
+class Opening(NamedTuple):
+    """The first `length` tokens of an output, for the model to go on from."""
+
+    output: Output
+    length: int
+
+    @classmethod
+    def through(cls, output: Output, place: int) -> "Opening":
+        """Up to the token at `place`, with any tool's output that comes before the model's next turn."""
+        following = range(place + 1, len(output.tokens))
+        return cls(output, next((at for at in following if output.is_written[at]), len(output.tokens)))
+
+    @property
+    def tokens(self) -> Tokens:
+        return self.output.tokens[: self.length]
+
+
 class Writer:
     def __init__(
         self, sampler: Sampler, prompter: Prompter, run: Callable[[list[str]], list[Outcome]], most_calls: int
@@ -48,17 +67,39 @@ class Writer:
         self._tokenizer = prompter.tokenizer
 
     def write(
-        self, requests: list[Request], temperature: float, top_p: float, *, has_tools: bool
+        self,
+        requests: list[Request],
+        openings: Sequence[Opening | None],
+        temperature: float,
+        top_p: float,
+        *,
+        has_tools: bool,
     ) -> list[Output]:
-        """An output for each seed of each request. Tool output counts towards its length."""
+        """An output for each seed of each request. Its opening and tool output count towards its length."""
         stops = self._prompter.stops + (TOOL_CALL,) * has_tools
         ends = StopStrings(stops, self._tokenizer.decode) if stops else None
         decoding = Decoding(self._prompter.max_tokens, self._tokenizer.stop_tokens, temperature, top_p, ends)
         seeds = [seed for request in requests for seed in request.seeds]
-        outputs = [Output(request.prompt) for request in requests for _ in request.seeds]
+        starts = [
+            (request, one) for request, one in zip(requests, openings, strict=True) for _ in request.seeds
+        ]
+        outputs = [self._earlier_turns(one) if one else Output(request.prompt) for request, one in starts]
+        requests = [
+            Request(request.prompt + one.tokens, request.seeds, decoding.max_tokens - one.length)
+            if one
+            else request
+            for request, one in zip(requests, openings, strict=True)
+        ]
+        opened = [one for _, one in starts]
         writing = list(zip(outputs, seeds, strict=True))
         while writing:
-            completions = [one for group in self._sampler.sample(requests, decoding) for one in group]
+            longest = max(request.max_tokens or decoding.max_tokens for request in requests)
+            groups = self._sampler.sample(requests, replace(decoding, max_tokens=longest))
+            completions = [one for group in groups for one in group]
+            for at, opening in enumerate(opened):
+                if opening:
+                    completions[at] = _whole_turn(opening, len(outputs[at].tokens), completions[at], ends)
+            opened = []
             turns = zip(
                 writing, completions, self._tokenizer.decode([one.tokens for one in completions]), strict=True
             )
@@ -76,8 +117,20 @@ class Writer:
                 Request(one.prompt + one.tokens, derive_seeds(1, seed, len(one.runs)), self._room(one))
                 for one, seed in writing
             ]
-            decoding = replace(decoding, max_tokens=max((self._room(one) for one, _ in writing), default=0))
         return outputs
+
+    def _earlier_turns(self, opening: Opening) -> Output:
+        """The output as it stood before the turn in which the opening ends."""
+        whole = opening.output
+        changes = enumerate(pairwise(whole.is_written[: opening.length + 1]), 1)
+        if not (starts := [at for at, pair in changes if pair == (False, True)]):
+            return Output(whole.prompt)
+        end, calls = starts[-1], len(starts)
+        (text,) = self._tokenizer.decode([tokens := whole.tokens[:end]])
+        is_written, log_probs = whole.is_written[:end], whole.log_probs[:end]
+        return Output(
+            whole.prompt, tokens, is_written, log_probs, text, whole.turns[:calls], whole.runs[:calls]
+        )
 
     def _take_turn(self, output: Output, completion: Completion, text: str, *, has_tools: bool) -> bool:
         """Adds what the model wrote. Whether it ends with a call that may be made."""
@@ -101,3 +154,14 @@ class Writer:
 
     def _room(self, output: Output) -> int:
         return self._prompter.max_tokens - len(output.tokens)
+
+
+def _whole_turn(opening: Opening, start: int, rest: Completion, ends: StopStrings | None) -> Completion:
+    """The opening's tokens from `start`, with the rest of their turn."""
+    tokens, cut_off = opening.tokens[start:] + rest.tokens, rest.cut_off
+    if ends:  # The sampler sees only its own tokens, so it misses a stop string that the opening begins.
+        places = range(opening.length - start + 1, len(tokens) + 1)[: ends.reach]
+        if True in (found := ends.are_in([tokens[max(0, at - ends.reach) : at] for at in places])):
+            tokens, cut_off = tokens[: places[found.index(True)]], False
+    log_probs = [*opening.output.log_probs[start : opening.length], *rest.log_probs]
+    return Completion(tokens, log_probs[: len(tokens)], cut_off)
