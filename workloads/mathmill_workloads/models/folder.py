@@ -16,9 +16,11 @@ from transformers import (
 )
 
 from mathmill.api.errors import InputError
+from mathmill.api.policies import Lora
 from mathmill_workloads.models.backbone import Backbone
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.language_model import LanguageModel
+from mathmill_workloads.models.lora import ADAPTER_FOLDER, Adaptation
 from mathmill_workloads.models.scoring_model import ScoringModel
 from mathmill_workloads.models.tokenizer import Tokenizer
 from mathmill_workloads.runtime.context import Input, log
@@ -71,6 +73,14 @@ class ModelFolder:
             )
         return self._prepared(_placed_to_train(network, placement), placement, longest)
 
+    def load_to_adapt(
+        self, placement: Placement, longest: int, settings: Lora, seed: int
+    ) -> tuple[LanguageModel, Adaptation]:
+        """With frozen weights, and new adapters to train."""
+        network = self._read(torch.float32)
+        adaptation = Adaptation(network, settings, seed, placement.dtype)
+        return self._prepared(_placed_to_train(network, placement), placement, longest), adaptation
+
     def load_scorer(self, placement: Placement, longest: int, weights: torch.dtype) -> ScoringModel:
         return ScoringModel(self._read_scorer(weights).to(placement.device), placement, longest)
 
@@ -86,7 +96,11 @@ class ModelFolder:
             model.network.config.save_pretrained(target)
         for file in self._folder.rglob("*"):
             name = file.relative_to(self._folder)
-            if file.is_file() and ".safetensors" not in name.name and name != Path("config.json"):
+            is_of_old_weights = ".safetensors" in name.name or name.parts[0] in (
+                "config.json",
+                ADAPTER_FOLDER,
+            )
+            if file.is_file() and not is_of_old_weights:
                 (target / name).parent.mkdir(exist_ok=True)
                 shutil.copyfile(file, target / name)
 

@@ -58,8 +58,9 @@ class _ChosenLogProbs(torch.autograd.Function):
         states, weight, bias, rows, tokens, normaliser = context.saved_tensors
         gradient, product = gradient / context.temperature, context.product
         of_rows = torch.zeros_like(normaliser).index_add_(0, rows, gradient[:, None])
-        to_states, to_weight = torch.zeros_like(states, dtype=torch.float32), torch.empty_like(weight)
-        to_bias, columns_first = None if bias is None else torch.empty_like(bias), states.t().contiguous()
+        to_states, columns_first = torch.zeros_like(states, dtype=torch.float32), states.t().contiguous()
+        to_weight = torch.empty_like(weight) if context.needs_input_grad[1] else None
+        to_bias = torch.empty_like(bias) if context.needs_input_grad[2] else None
         for block, peak in zip(context.blocks, context.peaks, strict=True):
             if context.kept:
                 powers = context.kept.pop(0)
@@ -70,7 +71,8 @@ class _ChosenLogProbs(torch.autograd.Function):
             to_logits.index_put_((rows, columns), gradient * is_inside, accumulate=True)
             to_logits = to_logits.to(states.dtype)
             to_states += product(to_logits, weight[block].t())
-            to_weight[block] = product(columns_first, to_logits.t()).t()
+            if to_weight is not None:
+                to_weight[block] = product(columns_first, to_logits.t()).t()
             if to_bias is not None:
                 to_bias[block] = to_logits.sum(0)
         return to_states.to(states.dtype), to_weight, to_bias, None, None, None, None

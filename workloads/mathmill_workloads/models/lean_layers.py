@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from mathmill_workloads.models.lora import adapter_of
 from mathmill_workloads.models.onednn import OneDnnLinear, product, product_gradients
 
 _FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3", "SmolLM3")
@@ -21,14 +22,14 @@ class _RootMeanSquareNorm(torch.autograd.Function):
         return (inputs * scale).mul_(weight)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None]:
         inputs, weight, scale = context.saved_tensors
         normalised = inputs * scale
         along_outputs = gradient * normalised
         radial = (along_outputs @ weight)[..., None] / len(weight)
         return (
             (gradient * weight).addcmul_(normalised, radial, value=-1).mul_(scale),
-            along_outputs.flatten(0, -2).sum(0),
+            along_outputs.flatten(0, -2).sum(0) if context.needs_input_grad[1] else None,
             None,
         )
 
@@ -42,10 +43,12 @@ class _GatedProjection(torch.autograd.Function):
         return product(silu(gate).mul_(up), weight)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         gate, up, weight = context.saved_tensors
         activated = silu(gate)
-        inner, weight_gradient = product_gradients(gradient, activated * up, weight)
+        inner, weight_gradient = product_gradients(
+            gradient, activated * up if context.needs_input_grad[2] else None, weight
+        )
         up_gradient = activated.mul_(inner)
         return torch.ops.aten.silu_backward(inner.mul_(up), gate), up_gradient, weight_gradient
 
@@ -68,6 +71,8 @@ def _mlp(module: Any, inputs: Tensor) -> Any:
     gate, up = module.gate_proj(inputs), module.up_proj(inputs)
     if not torch.is_grad_enabled():
         return module.down_proj(silu(gate, inplace=True).mul_(up))
+    if adapter_of(module.down_proj):
+        return module.down_proj(silu(gate) * up)
     return _gated_projection(gate, up, module.down_proj.weight)
 
 

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mathmill_workloads.models.lora import adapter_of, adapters_off
+
 _TYPICAL_ROWS = 64
 
 
@@ -17,20 +19,23 @@ def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
     return outputs
 
 
-def product_gradients(gradient: Tensor, inputs: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """With respect to the inputs, and to the weight."""
-    rows, row_gradients = inputs.flatten(0, -2), gradient.flatten(0, -2).contiguous()
-    return product(row_gradients, weight.t()).view(inputs.shape), product(row_gradients.t(), rows.t())
+def product_gradients(
+    gradient: Tensor, inputs: Tensor | None, weight: Tensor
+) -> tuple[Tensor, Tensor | None]:
+    """With respect to the inputs and, if they are given, to the weight."""
+    row_gradients = gradient.flatten(0, -2).contiguous()
+    to_inputs = product(row_gradients, weight.t()).view(*gradient.shape[:-1], weight.shape[1])
+    return to_inputs, None if inputs is None else product(row_gradients.t(), inputs.flatten(0, -2).t())
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(inputs, weight)
+        context.save_for_backward(inputs if context.needs_input_grad[1] else None, weight)
         return product(inputs, weight, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
         bias_gradient = gradient.flatten(0, -2).sum(0) if context.needs_input_grad[2] else None
         return *product_gradients(gradient, *context.saved_tensors), bias_gradient
 
@@ -61,10 +66,11 @@ def packed_weights(network: nn.Module) -> Iterator[None]:
     layers = [module for module in network.modules() if isinstance(module, OneDnnLinear)]
     try:
         for layer in layers:
-            layer.packed_weight = torch.ops.mkldnn._reorder_linear_weight(
-                layer.weight.detach(), _TYPICAL_ROWS
-            )
-        yield
+            adapter = adapter_of(layer)
+            weight = adapter.merged(layer.weight, adapter.A, adapter.B) if adapter else layer.weight
+            layer.packed_weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _TYPICAL_ROWS)
+        with adapters_off(nn.ModuleList(layers)):  # The copies hold them.
+            yield
     finally:
         for layer in layers:
             layer.packed_weight = None

@@ -17,6 +17,7 @@ from mathmill_workloads.judging import Judge
 from mathmill_workloads.models.backbone import Example, ExampleT
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
+from mathmill_workloads.models.lora import adapters_off, add_adapters
 from mathmill_workloads.policies.rollout import Rollout, by_example
 from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.runtime.context import StepContext
@@ -51,8 +52,13 @@ class Workshop(ExitStack):
 
     @cached_property
     def learner(self) -> Learner[LanguageModel]:
-        model = self.start.load_to_train(self.placement, self.prompter.longest)
-        return Learner(self.context, model, self.settings.optimizer)
+        context, settings, longest = self.context, self.settings, self.prompter.longest
+        if settings.lora is None:
+            return Learner(context, self.start.load_to_train(self.placement, longest), settings.optimizer)
+        model, adaptation = self.start.load_to_adapt(
+            self.placement, longest, settings.lora, context.description.seed
+        )
+        return Learner(context, model, settings.optimizer, adaptation)
 
     @cached_property
     def judge(self) -> Judge:
@@ -65,9 +71,7 @@ class Workshop(ExitStack):
 
     @cached_property
     def solver(self) -> Solver:
-        # Ranks sample at their own pace, so each needs a whole model.
-        model = self._copy_of(self.start) if self.learner.updater.divides_weights else self.learner.model
-        return Solver(self.context, model, self.prompter, self.judge)
+        return Solver(self.context, self._whole_policy, self.prompter, self.judge)
 
     def refresh_sampler(self) -> None:
         if self.solver.model is not self.learner.model:
@@ -76,7 +80,8 @@ class Workshop(ExitStack):
     def add_reference_log_probs(self, examples: Sequence[Example], temperature: float) -> None:
         """To the rollouts among this rank's examples. Every rank must call it."""
         if reference := self._reference:
-            self.context.together(lambda: self._score(reference, examples, temperature))
+            with adapters_off(reference.network):
+                self.context.together(lambda: self._score(reference, examples, temperature))
 
     def train(self, method: Method[ExampleT], steps: int, critic: Critic[ExampleT] | None = None) -> Metrics:
         if self._held_out:
@@ -90,9 +95,22 @@ class Workshop(ExitStack):
                 raise InputError(f"spec.{name} must be as it was in the run in spec.resumeFrom")
 
     @cached_property
+    def _whole_policy(self) -> LanguageModel:
+        """Ranks sample and score at their own pace, so each needs a whole model."""
+        if not self.learner.updater.divides_weights:
+            return self.learner.model
+        model = self._copy_of(self.start)
+        if self.settings.lora:
+            add_adapters(model.network, self.settings.lora, self.context.description.seed)
+        return model
+
+    @cached_property
     def _reference(self) -> LanguageModel | None:
-        given = self.context.inputs("reference")
-        return self._copy_of(ModelFolder(given[0])) if given else None
+        if not self.context.given("reference"):
+            return None
+        if self.settings.lora:
+            return self._whole_policy
+        return self._copy_of(ModelFolder(self.context.input("reference")))
 
     def _copy_of(self, folder: ModelFolder) -> LanguageModel:
         # Rounded just as the policy's weights are, so that equal ones give a KL of exactly 0.

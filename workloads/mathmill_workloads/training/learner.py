@@ -1,7 +1,7 @@
 """A model under training: its passes over a batch, in micro-batches and on every rank."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -11,6 +11,8 @@ from torch import Tensor
 from mathmill.api.base import Metrics
 from mathmill.api.training import Optimizer
 from mathmill_workloads.models.backbone import Backbone, ExampleT
+from mathmill_workloads.models.folder import ModelFolder
+from mathmill_workloads.models.lora import Adaptation
 from mathmill_workloads.models.recomputation import recompute_layers
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.training.updater import Shares, Updater
@@ -19,9 +21,11 @@ ModelT = TypeVar("ModelT", bound=Backbone, covariant=True)
 
 
 class Learner(Generic[ModelT]):
-    def __init__(self, context: StepContext, model: ModelT, settings: Optimizer) -> None:
+    def __init__(
+        self, context: StepContext, model: ModelT, settings: Optimizer, adaptation: Adaptation | None = None
+    ) -> None:
         self.context, self.model, self.settings = context, model, settings
-        compute = context.description.compute
+        self._adaptation, compute = adaptation, context.description.compute
         if compute.activation_checkpointing:
             recompute_layers(model.network)
         if context.ranks.is_launched:
@@ -58,23 +62,38 @@ class Learner(Generic[ModelT]):
 
     @torch.no_grad()
     def copy_weights_to(self, other: Backbone) -> None:
+        """Only those that are trained, so the other needs adapters if this model has them."""
         targets = dict(other.network.named_parameters())
         for name, weights in self.updater.whole_weights():
             targets[name].copy_(weights)
 
-    def final_weights(self) -> dict[str, Tensor] | None:
-        """What the first rank saves in place of the network's own, where those are rounded or divided."""
-        if not self.context.ranks.is_launched:
-            return None
+    def plain_weights(self) -> Iterator[tuple[str, Tensor]]:
+        """Every parameter, whole, in fp32 and with its adapter merged in. Every rank must take them all."""
+        trained = self.updater.whole_weights()
+        return self._adaptation.merged(dict(trained), self.model.device) if self._adaptation else trained
+
+    def save(self, start: ModelFolder, output: str) -> None:
+        """Every rank must call it, and the first writes."""
+        context = self.context
+        adapters = dict(self.updater.whole_weights()) if self._adaptation else {}
+        weights = self._final_weights(adapters) if adapters or context.ranks.is_launched else None
+        if context.ranks.leads:
+            start.save(self.model, context.output(output), weights)
+            if self._adaptation:
+                self._adaptation.save(adapters, context.output(output))
+
+    def _final_weights(self, left_out: Container[str]) -> dict[str, Tensor]:
+        """What the first rank saves in place of the network's own, which are rounded, divided or unmerged."""
         leads, network = self.context.ranks.leads, self.model.network
-        whole = {name: weights.cpu() for name, weights in self.updater.whole_weights() if leads}
+        whole = {name: weights.cpu() for name, weights in self.plain_weights() if leads}
         # NCCL returns at once, and a rank that then ended would take its share with it.
         self.context.ranks.gather(None)
-        names = {id(one): name for name, one in self.updater.parameters.items()}
+        names = {id(one): name for name, one in network.named_parameters()}
         # Tied weights have two names, and buffers are not trained.
         return {
             key: whole.get(names.get(id(one), ""), one)
             for key, one in network.state_dict(keep_vars=True).items()
+            if key not in left_out
         }
 
     def _keep_pace(self) -> Shares:

@@ -86,9 +86,7 @@ class Trainer(State, Generic[ExampleT]):
         context.report_activity("saving the model")
         if "checkpoint" in context.description.outputs:
             checkpoints.store_as_output("checkpoint")
-        weights = self._learner.final_weights()
-        if context.ranks.leads:
-            self._start.save(self._learner.model, context.output(context.description.outputs[0]), weights)
+        self._learner.save(self._start, context.description.outputs[0])
         return context.metrics
 
     def write(self, folder: Path) -> None:

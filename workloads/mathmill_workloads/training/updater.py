@@ -30,7 +30,7 @@ class Updater:
 
     def __init__(self, model: Backbone, settings: Optimizer) -> None:
         self._model, self._settings = model, settings
-        self.parameters = dict(model.network.named_parameters())
+        self.parameters = {name: one for name, one in model.network.named_parameters() if one.requires_grad}
         groups: list[Json] = [
             {"params": [one for one in self.parameters.values() if (one.ndim > 1) == decays]}
             | {"weight_decay": settings.weight_decay * decays}
@@ -71,7 +71,7 @@ class Updater:
             self._state(fragment.holder)["step"].fill_(steps)
 
     def whole_weights(self) -> Iterator[tuple[str, Tensor]]:
-        """In fp32, one at a time. Every rank must take them all."""
+        """Those that are trained, in fp32, one at a time. Every rank must take them all."""
         return ((name, one.detach()) for name, one in self.parameters.items())
 
     def _state(self, holder: Tensor) -> dict[str, Tensor]:
