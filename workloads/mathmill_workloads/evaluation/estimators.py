@@ -1,4 +1,4 @@
-"""Pass@K and Maj@K of one problem, as exact means over every K of its samples; and confidence intervals.
+"""Pass@K, Maj@K and best-of-K of one problem, as exact means over every K of its samples; and intervals.
 
 `mathmill compare` uses these too, so they need only the standard library.
 """
@@ -6,7 +6,8 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from operator import mul
+from itertools import groupby
+from operator import itemgetter, mul
 from statistics import NormalDist, fmean
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -14,6 +15,17 @@ _Z = NormalDist().inv_cdf(0.975)
 
 def pass_at(k: int, samples: int, right: int) -> float:
     return 1 - math.comb(samples - right, k) / math.comb(samples, k)
+
+
+def best_at(ks: Sequence[int], rewards: Sequence[float], correct: Sequence[bool]) -> list[float]:
+    """For each k, the chance that the best rewarded of k samples is right. Lots break ties."""
+    wins, below = [0.0] * len(ks), 0
+    for _, group in groupby(sorted(zip(rewards, correct, strict=True)), key=itemgetter(0)):
+        tied = [is_right for _, is_right in group]
+        for at, k in enumerate(ks if any(tied) else ()):
+            wins[at] += fmean(tied) * (math.comb(below + len(tied), k) - math.comb(below, k))
+        below += len(tied)
+    return [min(1.0, won / math.comb(below, k)) for k, won in zip(ks, wins, strict=True)]
 
 
 def majority_at(ks: Sequence[int], samples: int, bloc_size: int, other_blocs: Sequence[int]) -> list[float]:

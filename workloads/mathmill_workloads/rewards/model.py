@@ -1,5 +1,6 @@
 """A reward model: what it reads, and the chance that it gives each step of being good."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, islice
@@ -41,12 +42,26 @@ class Reading(Example):
 
     def within(self, limit: float) -> "Reading":
         """The steps that end among the first `limit` tokens."""
-        places = [place for place in self.places if place < limit]
+        return self.first(bisect_left(self.places, limit))
+
+    def first(self, steps: int) -> "Reading":
+        """What follows those steps is dropped, since their scores cannot depend on it."""
+        places = self.places[:steps]
         return Reading(self.prompt, self.inputs[len(self.prompt) : max(places, default=0) + 1], places)
+
+
+def limit_of(folder: ModelFolder) -> int:
+    return folder.context_length or UNSTATED_CONTEXT
+
+
+def steps_in(text: str, stepping: Stepping) -> list[str]:
+    return split_steps(text, stepping.step_separators) if stepping.supervision == "process" else [text]
 
 
 def readings_of(tokenizer: Tokenizer, solutions: Sequence[Worked]) -> list[Reading]:
     """Steps are encoded apart, so that none's score depends on the next. A finished output ends in EOS."""
+    if not solutions:
+        return []
     questions = list(dict.fromkeys(solution.question for solution in solutions))
     form = QUESTION if tokenizer.is_chat else QUESTION + "\n"
     prompts = dict(zip(questions, tokenizer.encode_prompts([form] * len(questions), questions), strict=True))
@@ -66,16 +81,20 @@ def logits_of(model: ScoringModel, readings: Sequence[Reading]) -> Tensor:
     return model.scores([one.inputs for one in readings], [one.places for one in readings])
 
 
+def chances_of(model: ScoringModel, readings: Sequence[Reading]) -> list[list[float]]:
+    chances = iter(logits_of(model, readings).double().sigmoid().tolist())
+    return [list(islice(chances, len(one.places))) for one in readings]
+
+
 class RewardModel:
     def __init__(self, context: StepContext, given: Input, placement: Placement) -> None:
         self._context, self._folder = context, ModelFolder(given)
         self.stepping = Stepping.model_validate_json((given.folder / STEPPING_FILE).read_bytes())
-        self._limit = self._folder.context_length or UNSTATED_CONTEXT
+        self._limit = limit_of(self._folder)
         self._model = self._folder.load_scorer(placement, self._limit, placement.dtype)
 
     def steps_of(self, text: str) -> list[str]:
-        is_process = self.stepping.supervision == "process"
-        return split_steps(text, self.stepping.step_separators) if is_process else [text]
+        return steps_in(text, self.stepping)
 
     def chances(self, solutions: Sequence[Worked]) -> list[list[float]]:
         """For each step. A solution's own is the least of them. Ranks share the work; each gets it all."""
@@ -90,8 +109,6 @@ class RewardModel:
 
     @torch.no_grad()
     def _chances_here(self, solutions: Sequence[Worked]) -> list[list[float]]:
-        if not solutions:
-            return []
         context, found = self._context, dict[int, list[float]]()
         readings = [one.within(self._limit) for one in readings_of(self._folder.tokenizer, solutions)]
         # Equal outputs must get the very same score, or rounding would give them different advantages.
@@ -101,6 +118,5 @@ class RewardModel:
         for number, part in enumerate(parts, 1):
             context.raise_if_stopping()
             context.report_activity(f"scoring with the reward model {number}/{len(parts)}")
-            chances = iter(logits_of(self._model, part).double().sigmoid().tolist())
-            found |= {id(one): list(islice(chances, len(one.places))) for one in part}
+            found.update(zip(map(id, part), chances_of(self._model, part), strict=True))
         return [found[id(distinct[one.inputs, tuple(one.places)])] if one.places else [] for one in readings]
