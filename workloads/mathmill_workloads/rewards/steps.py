@@ -30,13 +30,23 @@ def aligned_steps(
     """An output's steps, and the place of each one's last token. The last step ends with the output."""
     (text,) = tokenizer.decode([tokens])
     steps, stream = split_steps(text, separators), DecodeStream(skip_special_tokens=False)
-    backend = tokenizer.pretrained.backend_tokenizer
-    pieces = [stream.step(backend, token) or "" for token in tokens]
-    lengths, ends = list(accumulate(map(len, pieces))), []
+    backend, last = tokenizer.pretrained.backend_tokenizer, len(tokens) - 1
+
+    def covers(place: int, length: int) -> bool:
+        return tokenizer.decode([tokens[: place + 1]])[0].startswith(text[:length])
+
+    ends: list[int] = []
+    try:
+        pieces = [stream.step(backend, token) or "" for token in tokens]
+    except Exception:  # It has no narrower type. With byte fallback, a stray byte garbles those before it.
+        for length in accumulate(map(len, steps[:-1])):
+            ends.append(next((at for at in range(max(ends, default=0), last) if covers(at, length)), last))
+        return steps, [*ends, last]
+    lengths = list(accumulate(map(len, pieces)))
     for length in accumulate(map(len, steps[:-1])):
-        end = min(bisect_left(lengths, length), len(tokens) - 1)
+        end = min(bisect_left(lengths, length), last)
         # The stream holds back a token that ends inside a character, though it may complete the step.
-        while end and not pieces[end - 1] and tokenizer.decode([tokens[:end]])[0].startswith(text[:length]):
+        while end and not pieces[end - 1] and covers(end - 1, length):
             end -= 1
         ends.append(end)
-    return steps, [*ends, len(tokens) - 1]
+    return steps, [*ends, last]
