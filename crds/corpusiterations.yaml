@@ -730,6 +730,7 @@ spec:
                     enum:
                     - GRPORun
                     - Model
+                    - PolicyRun
                     - PretrainRun
                     - SFTRun
                   name:
@@ -740,7 +741,7 @@ spec:
                   output:
                     type: string
                     description: Which output; by default, the kind's first.
-                    pattern: ^model(-step-[1-9][0-9]*)?$
+                    pattern: ^model(-(step-)?[0-9]+)?$
                   digest:
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string

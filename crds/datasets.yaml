@@ -39,8 +39,8 @@ spec:
       jsonPath: .status.message
     schema:
       openAPIV3Schema:
-        description: 'Imports problems, solutions or documents from JSON Lines, JSON,
-          Parquet or CSV, or lists a crawl. Outputs: dataset, removed.'
+        description: 'Imports problems, solutions, labels or documents from JSON,
+          Parquet or CSV files, or lists a crawl. Outputs: dataset, removed.'
         type: object
         required:
         - spec
@@ -52,8 +52,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: Imports problems, solutions or documents from JSON Lines,
-              JSON, Parquet or CSV, or lists a crawl.
+            description: Imports problems, solutions, labels or documents from JSON,
+              Parquet or CSV files, or lists a crawl.
             properties:
               revision:
                 description: Any text. Changing it runs this resource's own steps
@@ -582,10 +582,11 @@ spec:
                 type: object
               type:
                 description: '`problems` have final answers, `solutions` worked ones,
-                  `documents` text. A `crawl` is web archives.'
+                  `labels` marked ones. A `crawl` is archives.'
                 enum:
                 - problems
                 - solutions
+                - labels
                 - documents
                 - crawl
                 type: string
@@ -607,6 +608,7 @@ spec:
                 - svamp
                 - asdiv
                 - mawps
+                - processbench
                 type: string
                 description: Reads a published data set's files as they are.
               fields:
@@ -634,6 +636,22 @@ spec:
                     x-kubernetes-int-or-string: true
                     description: 'In `solutions`: the column with a conversation,
                       in place of a question and a solution.'
+                  steps:
+                    x-kubernetes-int-or-string: true
+                    description: 'In `labels`: the column with a solution as a list
+                      of steps, in place of `solution`.'
+                  labels:
+                    x-kubernetes-int-or-string: true
+                    description: 'In `labels`: the column with a list that says whether
+                      each step is good.'
+                  firstError:
+                    x-kubernetes-int-or-string: true
+                    description: 'In `labels`: the column with the first wrong step,
+                      counted from 0, or -1 if there is none.'
+                  correct:
+                    x-kubernetes-int-or-string: true
+                    description: 'In `labels`: the column that says whether the final
+                      answer is right.'
                   text:
                     x-kubernetes-int-or-string: true
                     description: The column with a document's or a page's text.
@@ -669,8 +687,8 @@ spec:
                 type: string
                 description: The files' format, where their names do not say.
               skipIncomplete:
-                description: 'Leaves out rows with no question, answer, solution or
-                  text, with a warning, instead of failing. Default: false.'
+                description: 'Leaves out rows with no question, answer, solution,
+                  label or text, with a warning, and goes on. Default: false.'
                 type: boolean
               decimalComma:
                 type: boolean
@@ -721,9 +739,14 @@ spec:
             - type
             type: object
             x-kubernetes-validations:
-            - message: 'preset and select.seed are only for type: problems or solutions'
-              rule: self.type in ['problems', 'solutions'] || !has(self.preset) &&
-                !self.?select.?seed.hasValue()
+            - message: 'preset and select.seed are only for type: problems, solutions
+                or labels'
+              rule: '!(self.type in [''documents'', ''crawl'']) || !has(self.preset)
+                && !self.?select.?seed.hasValue()'
+            - message: 'preset: processbench is only for type: labels, which takes
+                no other preset'
+              rule: '!has(self.preset) || (self.preset == ''processbench'') == (self.type
+                == ''labels'')'
             - message: 'decontaminate is not for type: crawl. Set it on the CorpusIteration
                 that mines the crawl'
               rule: self.type != 'crawl' || size(self.?decontaminate.orValue([]))

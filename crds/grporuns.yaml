@@ -39,8 +39,8 @@ spec:
       jsonPath: .status.message
     schema:
       openAPIV3Schema:
-        description: 'Trains a policy by Group Relative Policy Optimisation, with
-          outcome supervision. Outputs: model, metrics, rollouts, checkpoint.'
+        description: 'Trains a policy by Group Relative Policy Optimisation: outcome,
+          process or iterative. Outputs: model, metrics, rollouts, checkpoint, reward-model.'
         type: object
         required:
         - spec
@@ -52,8 +52,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: Trains a policy by Group Relative Policy Optimisation, with
-              outcome supervision.
+            description: 'Trains a policy by Group Relative Policy Optimisation: outcome,
+              process or iterative.'
             properties:
               revision:
                 description: Any text. Changing it runs this resource's own steps
@@ -593,11 +593,35 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              sampling:
+                description: How outputs are drawn.
+                properties:
+                  maxTokens:
+                    description: 'The longest output, in tokens. Default: 1024.'
+                    exclusiveMinimum: true
+                    type: integer
+                    minimum: 0
+                  temperature:
+                    description: 'Divides the logits, in sampling and in the loss.
+                      Default: 1.'
+                    exclusiveMinimum: true
+                    type: number
+                    minimum: 0
+                type: object
+              precision:
+                description: 'The arithmetic: `auto` is bf16 on a GPU and fp32 on
+                  a CPU. Master weights are always fp32. Default: "auto".'
+                enum:
+                - auto
+                - fp32
+                - bf16
+                type: string
               reward:
                 description: How outputs are scored.
                 properties:
                   rule:
                     description: Compares the output's answer with the problem's.
+                      Its accuracy is logged whatever its weight.
                     properties:
                       answerFormat:
                         description: 'Where the answer must stand: in the last `\boxed{}`,
@@ -607,11 +631,126 @@ spec:
                         - lastNumber
                         type: string
                       weight:
-                        description: 'The reward for a right answer. Default: 1.'
+                        description: 'The reward for a right answer. Beside a `model`
+                          or `function`, it is 0 unless `rule` is given. Default:
+                          1.'
+                        minimum: 0
+                        type: number
+                    type: object
+                  model:
+                    description: A reward model, whose score is the chance that an
+                      output, or a step, is good.
+                    properties:
+                      kind:
+                        description: The resource's kind.
+                        type: string
+                        enum:
+                        - GRPORun
+                        - RewardModelRun
+                      name:
+                        description: The resource's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      output:
+                        type: string
+                        description: Which output; by default, the kind's first.
+                        pattern: ^reward-model(-(step-)?[0-9]+)?$
+                      digest:
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                        description: Pins one artifact, so that later edits to that
+                          resource are not followed.
+                      weight:
+                        description: 'What its score is multiplied by. Default: 1.'
                         exclusiveMinimum: true
                         type: number
                         minimum: 0
+                    required:
+                    - kind
+                    - name
                     type: object
+                  function:
+                    description: A `RewardFunction`.
+                    properties:
+                      kind:
+                        description: The resource's kind.
+                        type: string
+                        enum:
+                        - RewardFunction
+                      name:
+                        description: The resource's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      output:
+                        type: string
+                        description: Which output; by default, the kind's first.
+                        enum:
+                        - function
+                      digest:
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                        description: Pins one artifact, so that later edits to that
+                          resource are not followed.
+                      weight:
+                        description: 'What its score is multiplied by. Default: 1.'
+                        exclusiveMinimum: true
+                        type: number
+                        minimum: 0
+                    required:
+                    - kind
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: rule.weight is 0, so it needs a model or a function
+                  rule: has(self.model) || has(self.__function__) || self.?rule.?weight.orValue(1.0)
+                    > 0.0
+              heldOut:
+                description: Problems on which greedy accuracy is measured during
+                  the run.
+                properties:
+                  every:
+                    exclusiveMinimum: true
+                    type: integer
+                    description: Steps between measurements; by default, a tenth of
+                      the run. Its start and end count too.
+                    minimum: 0
+                  problems:
+                    description: The problems to measure it on.
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    items:
+                      description: An output of another resource in the same namespace.
+                      properties:
+                        kind:
+                          description: The resource's kind.
+                          type: string
+                          enum:
+                          - Dataset
+                        name:
+                          description: The resource's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        output:
+                          type: string
+                          description: Which output; by default, the kind's first.
+                          enum:
+                          - dataset
+                        digest:
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                          description: Pins one artifact, so that later edits to that
+                            resource are not followed.
+                      required:
+                      - kind
+                      - name
+                      type: object
+                required:
+                - problems
                 type: object
               steps:
                 exclusiveMinimum: true
@@ -645,21 +784,6 @@ spec:
                 type: number
                 minimum: 0
                 maximum: 1
-              sampling:
-                description: How outputs are drawn.
-                properties:
-                  maxTokens:
-                    description: 'The longest output, in tokens. Default: 1024.'
-                    exclusiveMinimum: true
-                    type: integer
-                    minimum: 0
-                  temperature:
-                    description: 'Divides the logits, in sampling and in the loss.
-                      Default: 1.'
-                    exclusiveMinimum: true
-                    type: number
-                    minimum: 0
-                type: object
               optimizer:
                 description: The optimiser.
                 properties:
@@ -705,14 +829,76 @@ spec:
                     type: number
                     minimum: 0
                 type: object
-              precision:
-                description: 'The arithmetic: `auto` is bf16 on a GPU and fp32 on
-                  a CPU. Master weights are always fp32. Default: "auto".'
+              lora:
+                description: Trains adapters instead of the weights. The model without
+                  them is then the reference.
+                properties:
+                  rank:
+                    description: 'The rank of each adapter. Default: 16.'
+                    exclusiveMinimum: true
+                    type: integer
+                    minimum: 0
+                  alpha:
+                    description: 'An adapter''s output is scaled by `alpha / rank`.
+                      Default: 32.'
+                    exclusiveMinimum: true
+                    type: number
+                    minimum: 0
+                  modules:
+                    description: The layers' names, such as `q_proj`; by default,
+                      every linear layer but the output's.
+                    maxItems: 64
+                    type: array
+                    items:
+                      maxLength: 200
+                      minLength: 1
+                      type: string
+                type: object
+              supervision:
                 enum:
-                - auto
-                - fp32
-                - bf16
+                - outcome
+                - process
                 type: string
+                description: Whether an output has one reward, or each of its steps;
+                  by default, as the reward model was trained.
+              scaleAdvantages:
+                description: 'Whether advantages are divided by the group''s std.
+                  Dr. GRPO sets `false`. Default: true.'
+                type: boolean
+              lossMean:
+                description: 'Divides an output''s loss by its own length, by the
+                  batch''s mean length (DAPO), or by `maxTokens`. Default: "output".'
+                enum:
+                - output
+                - token
+                - maxTokens
+                type: string
+              clipRangeHigh:
+                exclusiveMinimum: true
+                type: number
+                description: The ratio's upper clip is 1 plus this; by default, `clipRange`.
+                  DAPO sets 0.28.
+                minimum: 0
+              clip:
+                description: 'With `weight` (CISPO), the ratio is only capped, and
+                  every token keeps its gradient. Default: "objective".'
+                enum:
+                - objective
+                - weight
+                type: string
+              ratio:
+                description: 'With `sequence` (GSPO), each token takes the geometric
+                  mean of its output''s ratios. Default: "token".'
+                enum:
+                - token
+                - sequence
+                type: string
+              dynamicSampling:
+                description: 'DAPO: groups of equal rewards are dropped, and replaced
+                  from up to this many further batches. Default: 0.'
+                maximum: 100
+                minimum: 0
+                type: integer
               model:
                 description: The policy to start from, which is also the reference
                   of the KL term.
@@ -723,6 +909,7 @@ spec:
                     enum:
                     - GRPORun
                     - Model
+                    - PolicyRun
                     - PretrainRun
                     - SFTRun
                   name:
@@ -733,7 +920,7 @@ spec:
                   output:
                     type: string
                     description: Which output; by default, the kind's first.
-                    pattern: ^model(-step-[1-9][0-9]*)?$
+                    pattern: ^model(-(step-)?[0-9]+)?$
                   digest:
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
@@ -774,6 +961,101 @@ spec:
                   - kind
                   - name
                   type: object
+              iterations:
+                description: 'Further runs of `steps`, each with the reward model
+                  trained further and the reference moved up. Default: 0.'
+                maximum: 20
+                minimum: 0
+                type: integer
+              retraining:
+                description: How iterations train the reward model further. What is
+                  not stated is as it was first trained.
+                properties:
+                  labelling:
+                    description: How many of the policy's outputs are labelled.
+                    properties:
+                      questions:
+                        exclusiveMinimum: true
+                        type: integer
+                        description: Questions to sample on, which each version draws
+                          afresh; by default, all.
+                        minimum: 0
+                      samples:
+                        description: 'Outputs for each question. Default: 16.'
+                        exclusiveMinimum: true
+                        type: integer
+                        minimum: 0
+                      continuations:
+                        description: 'For process labels: a step is good if any of
+                          this many continuations reaches the right answer. Default:
+                          8.'
+                        exclusiveMinimum: true
+                        type: integer
+                        minimum: 0
+                    type: object
+                  replay:
+                    description: 'After an earlier version: the share of the training
+                      rows that comes from earlier labels. Default: 0.1.'
+                    maximum: 0.9
+                    minimum: 0
+                    type: number
+                  epochs:
+                    description: 'Passes over the training rows. Default: 1.'
+                    exclusiveMinimum: true
+                    type: number
+                    minimum: 0
+                  batchSize:
+                    description: 'Solutions in each optimiser step. Default: 256.'
+                    exclusiveMinimum: true
+                    type: integer
+                    minimum: 0
+                  optimizer:
+                    description: The optimiser.
+                    properties:
+                      learningRate:
+                        description: 'The peak rate. Default: 2e-05.'
+                        exclusiveMinimum: true
+                        type: number
+                        minimum: 0
+                      warmupSteps:
+                        description: 'Steps over which the rate rises linearly to
+                          its peak. Default: 0.'
+                        minimum: 0
+                        type: integer
+                      schedule:
+                        description: '`step` drops to 31.6% of the peak at 80% of
+                          the run, and to 10% at 90%. `cosine` ends at 10%. Default:
+                          "constant".'
+                        enum:
+                        - constant
+                        - step
+                        - cosine
+                        type: string
+                      beta1:
+                        description: 'Decay of the gradient''s mean. Default: 0.9.'
+                        exclusiveMaximum: true
+                        minimum: 0
+                        type: number
+                        maximum: 1
+                      beta2:
+                        description: 'Decay of the gradient''s square. Default: 0.95.'
+                        exclusiveMaximum: true
+                        minimum: 0
+                        type: number
+                        maximum: 1
+                      weightDecay:
+                        description: 'Decoupled weight decay, on matrices only. Default:
+                          0.'
+                        minimum: 0
+                        type: number
+                      maxGradientNorm:
+                        description: 'The norm that gradients are clipped to. Default:
+                          1.'
+                        exclusiveMinimum: true
+                        type: number
+                        minimum: 0
+                    type: object
+                type: object
               resumeFrom:
                 description: A finished run of the same `model` to go on from. `steps`
                   then counts from that run's start.
@@ -791,7 +1073,7 @@ spec:
                   output:
                     type: string
                     description: Which output; by default, the kind's first.
-                    pattern: ^checkpoint(-step-[1-9][0-9]*)?$
+                    pattern: ^checkpoint(-(step-)?[0-9]+)?$
                   digest:
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
@@ -809,6 +1091,10 @@ spec:
             - message: optimizer.warmupSteps is more than steps
               rule: '!has(self.steps) || self.?optimizer.?warmupSteps.orValue(0) <=
                 self.steps'
+            - message: 'supervision: process needs reward.model'
+              rule: self.?supervision.orValue('') != 'process' || self.?reward.?model.hasValue()
+            - message: iterations need reward.model, which they train further
+              rule: self.?iterations.orValue(0) == 0 || self.?reward.?model.hasValue()
           status:
             description: How far the resource has come.
             properties:

@@ -639,6 +639,7 @@ spec:
                     enum:
                     - GRPORun
                     - Model
+                    - PolicyRun
                     - PretrainRun
                     - SFTRun
                   name:
@@ -649,7 +650,7 @@ spec:
                   output:
                     type: string
                     description: Which output; by default, the kind's first.
-                    pattern: ^model(-step-[1-9][0-9]*)?$
+                    pattern: ^model(-(step-)?[0-9]+)?$
                   digest:
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
@@ -801,7 +802,7 @@ spec:
                   output:
                     type: string
                     description: Which output; by default, the kind's first.
-                    pattern: ^checkpoint(-step-[1-9][0-9]*)?$
+                    pattern: ^checkpoint(-(step-)?[0-9]+)?$
                   digest:
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string

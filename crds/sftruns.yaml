@@ -634,6 +634,7 @@ spec:
                     enum:
                     - GRPORun
                     - Model
+                    - PolicyRun
                     - PretrainRun
                     - SFTRun
                   name:
@@ -644,7 +645,7 @@ spec:
                   output:
                     type: string
                     description: Which output; by default, the kind's first.
-                    pattern: ^model(-step-[1-9][0-9]*)?$
+                    pattern: ^model(-(step-)?[0-9]+)?$
                   digest:
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
@@ -731,7 +732,7 @@ spec:
                   output:
                     type: string
                     description: Which output; by default, the kind's first.
-                    pattern: ^checkpoint(-step-[1-9][0-9]*)?$
+                    pattern: ^checkpoint(-(step-)?[0-9]+)?$
                   digest:
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string

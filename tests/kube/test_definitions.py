@@ -9,7 +9,19 @@ import yaml
 from mathmill.api.validation import InvalidManifestError, parse_resource
 from mathmill.kube.definitions import definitions
 from support.crawls import crawl, first_round, next_round
-from support.manifests import dataset, evaluation, fine_tuning, grpo, manifest, model, pretraining, ref
+from support.manifests import (
+    dataset,
+    evaluation,
+    fine_tuning,
+    grpo,
+    iterative,
+    manifest,
+    model,
+    policy_run,
+    pretraining,
+    ref,
+    reward_model,
+)
 
 CRDS = Path(__file__).parents[2] / "crds"
 
@@ -70,6 +82,18 @@ def test_every_field_is_explained(platform, operator):
         (fine_tuning(compute={"tracking": {"mlflow": {"url": "https://me:pw@host"}}}), "credentials"),
         (evaluation(follow=True), "a PretrainRun or an SFTRun"),
         (evaluation(follow=True, model=ref("SFTRun/a", output="model-step-2")), "no digest or output"),
+        (grpo(reward={"rule": {"weight": 0}}), "needs a model or a function"),
+        (grpo(iterations=1), "iterations need reward.model"),
+        (grpo(supervision="process"), "process needs reward.model"),
+        (policy_run("onlineRft", sampler=ref("Model/a")), "sampler is only for method: rft or dpo"),
+        (policy_run("dpo", klCoefficient=0.04), "klCoefficient is only for method: ppo"),
+        (policy_run("rft", reward={"function": ref("RewardFunction/a")}), "only for method: ppo"),
+        (policy_run("dpo", groupSize=1), "groupSize of 2 or more"),
+        (reward_model(previous=ref("RewardModelRun/a"), model=ref("Model/a")), "either model or previous"),
+        (reward_model(previous=ref("RewardModelRun/a")), "needs labels, or a policy"),
+        (reward_model(problems=[]), "policy and problems go together"),
+        (dataset() | {"spec": dataset()["spec"] | {"preset": "processbench"}}, "only for type: labels"),
+        (manifest("RewardFunction", "a", function="f()", source={"uri": "s3://a/b"}), "spec.function"),
         (model(uri="ftp://host/model"), "must start with hf://"),
         (model(uri="https://me:password@host/model"), "must not hold credentials"),
         (manifest("Dataset", "untyped", source={"uri": "s3://a/b"}), "spec.type: Required"),
@@ -87,6 +111,10 @@ def test_both_refuse(try_to_apply, bad, words):
         pretraining(tokens=481, optimizer={"warmupSteps": 7}, mix=[ref("CorpusIteration/a", weight=2)]),
         pretraining(stages=[{"tokens": 500 * 10**9, "mix": [ref("Dataset/a", weight=0.5)]}], optimizer={}),
         fine_tuning(model=ref("PretrainRun/a", output="model-step-20"), keep={"every": 2}),
+        iterative(model=ref("GRPORun/a", output="model-1"), heldOut={"problems": [ref("Dataset/a")]}),
+        grpo(reward={"function": ref("RewardFunction/a", weight=0.5), "rule": {"weight": 0}}),
+        policy_run("ppo", groupSize=1, klCoefficient=0, reward={"model": ref("RewardModelRun/a")}),
+        reward_model(previous=ref("GRPORun/a", output="reward-model-1"), policy=ref("PolicyRun/a")),
     ],
 )
 def test_both_accept_training_runs(platform, operator, good):

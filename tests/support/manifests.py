@@ -16,6 +16,15 @@ PRETRAINING = {"contextLength": 16, "batchTokens": 80, "optimizer": {"learningRa
 FINE_TUNING = {"steps": 6, "contextLength": 64, "batchTokens": 90, "optimizer": {"learningRate": 0.01}}
 # Each step multiplies the weights by -99, until they overflow.
 DIVERGING = {"optimizer": {"learningRate": 100, "warmupSteps": 0, "weightDecay": 1, "schedule": "constant"}}
+REWARD_MODEL = {
+    "prompt": "{question}",
+    "answerFormat": "lastNumber",
+    "sampling": {"maxTokens": 4},
+    "labelling": {"samples": 48},
+    "heldOut": 0.25,
+    "batchSize": 64,
+    "optimizer": {"learningRate": 0.01},
+}
 EVALUATION = {
     "prompt": "{question}",
     "answerFormat": "lastNumber",
@@ -45,6 +54,21 @@ def grpo(name="tuned", **spec):
     return manifest(
         "GRPORun", name, **GRPO | {"model": ref("Model/base"), "problems": [ref("Dataset/sums")]} | spec
     )
+
+
+def policy_run(method, name="tuned", **spec):
+    return grpo(name, method=method, **spec) | {"kind": "PolicyRun"}
+
+
+def reward_model(name="judge", **spec):
+    sampled = {"policy": ref("Model/base"), "problems": [ref("Dataset/sums")]}
+    first = {} if "previous" in spec else REWARD_MODEL | {"model": ref("Model/base")} | sampled
+    return manifest("RewardModelRun", name, **first | spec)
+
+
+def iterative(name="tuned", **spec):
+    reward = {"model": ref("RewardModelRun/judge"), "rule": {"answerFormat": "lastNumber", "weight": 0}}
+    return grpo(name, **{"reward": reward, "iterations": 2} | spec)
 
 
 def documents(name, uri):

@@ -7,7 +7,9 @@ from functools import cached_property
 from safetensors.torch import load_file
 
 from mathmill.api.kinds.evaluation import EvalSpec
+from mathmill.api.kinds.policy import SAMPLED_ONCE
 from mathmill.plan import tokens
+from mathmill.plan.kinds import policy
 from mathmill.plan.kinds.evaluation import EVALUATE
 from mathmill.plan.kinds.grpo import TRAIN
 from mathmill.plan.kinds.pretrain import TRAIN as PRETRAIN
@@ -43,6 +45,22 @@ class Runs:
             *more_inputs,
         ]
         return self.run(TRAIN.workload, GRPO | (settings or {}), TRAIN.outputs, inputs, **fields)
+
+    def sample(self, settings=None, sampler=None, **fields):
+        defaults = {"prompt": "{question}", "answerFormat": "lastNumber", "samples": 64}
+        inputs = [("policy", sampler or self.model), ("problems", self.problems)]
+        settings = defaults | {"sampling": GRPO["sampling"]} | (settings or {})
+        return self.run(policy.SAMPLE.workload, settings, policy.SAMPLE.outputs, inputs, **fields)
+
+    def train_by(self, method, settings=None, more_inputs=(), sampled=None, **fields):
+        settings = GRPO | {"method": method, "groupSize": 64} | (settings or {})
+        inputs = [("policy", self.model), ("problems", self.problems), *more_inputs]
+        inputs += [("reference", self.model)] * (method in ("dpo", "ppo"))
+        if method in SAMPLED_ONCE:
+            inputs.append(("rollouts", (sampled or self.sample()).outputs["rollouts"]))
+        return self.run(
+            policy.TRAIN[method].workload, settings, policy.TRAIN[method].outputs, inputs, **fields
+        )
 
     def store_tokens(self, texts):
         table = table_of([Page("", text) for text in texts])

@@ -25,7 +25,9 @@ def print_graph(graph: Graph, roots: list[str], form: str, *, downstream: bool) 
 
 def _title(node: Node) -> str:
     """What is made only on the way, such as a `source`, may serve several resources and takes no name."""
-    return f"{node.kind}/{node.name} {node.output} v{node.version}" if node.version else node.output
+    title = f"{node.kind}/{node.name} {node.output} v{node.version}" if node.version else node.output
+    is_replay = node.output.partition("-")[0] == "replay"
+    return f"{title} ({node.settings['share'] * 100:g}%)" if is_replay else title
 
 
 def _origin(node: Node) -> str | None:

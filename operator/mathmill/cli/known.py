@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mathmill.api.errors import InputError, MathmillError
 from mathmill.api.kinds import specs
+from mathmill.api.resource import without_step
 from mathmill.api.step import Artifact
 from mathmill.api.validation import unknown
 from mathmill.cli.places import Place
@@ -29,7 +30,7 @@ class Known:
         outputs = list(dict.fromkeys([*specs()[self.key.kind].outputs, *kept]))
         if output is not None and output not in outputs:
             raise InputError(
-                f"{self.key}: {unknown('output', output, outputs, guess='-step-' not in output)}"
+                f"{self.key}: {unknown('output', output, outputs, guess=without_step(output) == output)}"
             )
         return output or outputs[0]
 

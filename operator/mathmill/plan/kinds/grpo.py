@@ -23,7 +23,8 @@ def plan(spec: GRPOSpec, planning: Planning) -> dict[str, Product]:
     for number in range(spec.iterations + 1):
         if number:
             made = _retrain(spec, planning, number, policy, made["reward-model"])
-        made |= {"reference": policy} | _train(spec, planning, number, policy, made["reward-model"])
+        made |= {"reference": policy} if spec.kl_coefficient else {}
+        made |= _train(spec, planning, number, policy, made["reward-model"])
         outputs |= {f"{name}-{number}": product for name, product in made.items()}
         policy = made["model"]
     return {name: made[name] for name in spec.outputs} | (outputs if spec.iterations else {})
