@@ -43,6 +43,10 @@ benchmark: .venv/.dev .services/.installed .services/datatrove/.installed .servi
 	$(BIN)/python benchmarks/grading.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/grpo.py
+	$(BIN)/python benchmarks/dpo.py
+	$(BIN)/python benchmarks/labelling.py
+	$(BIN)/python benchmarks/reward_scoring.py
+	$(BIN)/python benchmarks/reward_real.py
 	$(BIN)/python benchmarks/supervised.py
 	$(BIN)/python benchmarks/token_stream.py
 	$(BIN)/python benchmarks/evaluation.py --lm-eval .services/lm-eval/bin/python

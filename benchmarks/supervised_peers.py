@@ -24,9 +24,9 @@ class Meter(TrainerCallback):
     def on_step_begin(self, *_: Any, **__: Any) -> None:
         self.rows.append({"tokens": 0, "seconds": -time.perf_counter()})
 
-    def counting(self, training_step: Any) -> Any:
+    def counting(self, training_step: Any, mask: str = "attention_mask") -> Any:
         def counted(model: Any, inputs: Any, *others: Any) -> Any:
-            is_real = inputs.get("attention_mask", torch.ones_like(inputs["input_ids"]))
+            is_real = inputs.get(mask, torch.ones_like(inputs["input_ids"]))
             self.rows[-1]["tokens"] += int(is_real.sum())
             return training_step(model, inputs, *others)
 

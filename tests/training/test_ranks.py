@@ -48,6 +48,21 @@ def test_two_ranks_make_the_single_process_update(runs, two, method, zero):
 
 
 @pytest.mark.parametrize(
+    ("method", "zero"), [("rft", 3), ("onlineRft", 2), ("dpo", 3), ("ppo", 2), ("ppo", 3)]
+)
+def test_the_other_methods_make_it_too_and_resume_on_one(runs, two, method, zero):
+    settings = {"steps": 3, "questionsPerStep": 3, "groupSize": 47, "heldOut": {"every": 2}}
+    settings |= {"optimizer": {"learningRate": 0.001}}
+    given = {"more_inputs": [("held-out", runs.problems)], "sampled": runs.sample(on=two)}
+    assert given["sampled"].outputs["rollouts"].digest == runs.sample().outputs["rollouts"].digest
+    alone = runs.train_by(method, settings, **given)
+    budget = 8 if "rft" in method.lower() else 60  # These train on few outputs, and need several passes.
+    shared = {"compute": {"microBatchTokens": budget, "zero": zero}, "fingerprint": "f"}
+    assert runs.train_by(method, settings, **given, **shared, on=two, stop_after_step=2).outcome == "stopped"
+    assert_alike(runs, runs.train_by(method, settings, **given, **shared, attempt=2), alone)
+
+
+@pytest.mark.parametrize(
     ("architecture", "model", "compute"),
     [
         ("llama", {}, {"zero": 2, "offload": True, "activationCheckpointing": True}),
