@@ -50,6 +50,9 @@ class ZeroUpdater(Updater):
                 set_z3_leaf_module(layer, True)
             for weight in model.head.parameters():
                 deepspeed.zero.register_external_parameter(scorer, weight)
+            # A layer's gradients are sent once its input has one, or too early if the input needs none.
+            if not all(one.requires_grad for one in model.network.parameters()):
+                model.network.enable_input_require_grads()
         config = self._config(compute, sum(map(len, exact.values())))
         self._engine: Any = deepspeed.initialize(model=scorer, optimizer=self.optimizer, config=config)[0]
         # DeepSpeed took its master weights from the bf16 ones.
