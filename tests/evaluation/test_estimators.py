@@ -7,7 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mathmill_workloads.evaluation.estimators import interval, majority_at, paired_interval, pass_at
+from mathmill_workloads.evaluation.estimators import (
+    best_at,
+    interval,
+    majority_at,
+    paired_interval,
+    pass_at,
+    weighted_at,
+)
 
 
 def vote(answers):
@@ -27,8 +34,50 @@ def test_the_estimators_equal_the_mean_over_every_subset(answers):
         assert majorities[k - 1] == pytest.approx(fmean(map(vote, subsets)))
 
 
+RIGHT = 0
+
+
+def best(samples):
+    most = max(reward for _, reward in samples)
+    return fmean(vote == RIGHT for vote, reward in samples if reward == most)
+
+
+def weighted_vote(samples):
+    totals = {vote: sum(one for its, one in samples if its == vote) for vote, _ in samples}
+    totals.pop(None, None)
+    winners = [vote for vote, total in totals.items() if total == max(totals.values())]
+    return (RIGHT in winners) / max(1, len(winners))
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([RIGHT, 1, 2, None]), st.sampled_from([0, 0.125, 0.25, 0.375, 1])),
+        min_size=1,
+        max_size=8,
+    )
+)
+def test_best_of_k_and_the_weighted_vote_equal_the_mean_over_every_subset(samples):
+    votes, rewards = zip(*samples, strict=True)
+    for k in range(1, len(samples) + 1):
+        subsets = list(combinations(samples, k))
+        assert best_at([k], rewards, [vote == RIGHT for vote in votes]) == pytest.approx(
+            [fmean(map(best, subsets))]
+        )
+        assert weighted_at(k, votes, rewards, {RIGHT: 1}) == pytest.approx(fmean(map(weighted_vote, subsets)))
+
+
+def test_a_weighted_vote_of_too_many_subsets_is_near_the_exact_one_and_unbiased():
+    chance, errors = random.Random(0), []
+    for _ in range(30):
+        votes = chance.choices([RIGHT, 1, 2, None], k=32)
+        (exact,) = majority_at([8], 32, votes.count(RIGHT), [votes.count(1), votes.count(2)])
+        errors.append(weighted_at(8, votes, [0.1] * 32, {RIGHT: 1}) - exact)
+    assert max(map(abs, errors)) < 0.1 and abs(fmean(errors)) < 0.015
+
+
 def test_the_most_samples_allowed_do_not_overflow():
     assert majority_at([1, 1024], 1024, 100, [800, 60, 1, 1]) == pytest.approx([100 / 1024, 0])
+    assert best_at([1, 512], [0.9] + [0.1] * 1023, [True] + [False] * 1023) == pytest.approx([1 / 1024, 0.5])
     assert majority_at([512], 1024, 600, [400, 20]) == pytest.approx([1])
     assert majority_at([2, 512, 1024], 1024, 1, [1] * 1023) == pytest.approx([1 / 1024] * 3)
 

@@ -1,10 +1,14 @@
 import json
+from functools import partial
 from statistics import fmean
 
 import pytest
 
+from mathmill.api.step import Provenance, TrainingData
 from mathmill_workloads import judging, solving
 from mathmill_workloads.models.tokenizer import Tokenizer
+from mathmill_workloads.rewards.steps import split_steps
+from support.reward_models import Oracle, store_labels, train_reward_model
 
 
 def report(runs, result):
@@ -31,6 +35,36 @@ def test_the_report_follows_from_the_samples(runs, gpus):
     )
     assert (scores["problems"], benchmarks["other"]["problems"], benchmarks["other"]["pass@8"]) == (12, 1, 0)
     assert result.metrics["sums/maj@8"] == scores["maj@8"]
+
+
+def test_a_reward_model_scores_every_sample_and_changes_nothing_else(runs, monkeypatch):
+    monkeypatch.setattr(solving, "CPU_CHUNK", 32)
+    trained = train_reward_model(runs, {"supervision": "process"})
+    seen = TrainingData(
+        label="Dataset/seen", type="labels", artifact=store_labels(runs, [{"question": "1+2?"}])
+    )
+    scored = partial(
+        runs.evaluate,
+        more_inputs=[("reward-model", trained.outputs["reward-model"])],
+        provenance=Provenance(trained_on=[], reward_model_trained_on=[seen]),
+    )
+    plain, result = runs.evaluate(), scored()
+    assert scored(fingerprint="f", stop_at_check=runs.checks // 2).outcome == "stopped"
+    assert scored(fingerprint="f", attempt=2).outputs["samples"].digest == result.outputs["samples"].digest
+
+    oracle, rows = Oracle(runs.steps.path(trained, "reward-model")), runs.rows(result, "samples")
+    scores = report(runs, result)["benchmarks"]["sums"]
+    picks = [max(row["outputs"], key=lambda one: one["reward"]) for row in rows]
+    assert result.metrics["best@8"] == scores["best@8"] == fmean(one["correct"] for one in picks)
+    assert result.metrics["weighted@8"] == scores["weighted@8"]
+    for row in rows:
+        for one in row["outputs"]:
+            chances = oracle.chances(row["question"], split_steps(one["response"], [" "]), one["cutOff"])
+            assert one.pop("reward") == pytest.approx(min(chances), abs=1e-5)
+    assert rows == runs.rows(plain, "samples")
+    assert "reward" not in json.dumps(report(runs, plain))
+    assert scores["rewardModelTrainedOn"] == {"Dataset/seen": 1} and "trainedOn" not in scores
+    assert "the reward model was trained on problems of sums (1 of 12" in result.warnings[0]
 
 
 def test_one_sample_is_greedy(runs):

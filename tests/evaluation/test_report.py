@@ -54,6 +54,35 @@ def test_without_a_vote_there_is_no_majority(kind):
     assert score_benchmark([row("--")])["maj@2"] == 0
 
 
+def rewarded(answers, rewards, **facets):
+    made = row(answers, **facets)
+    for output, reward in zip(made["outputs"], rewards, strict=True):
+        output["reward"] = reward
+    return made
+
+
+def test_rewards_give_best_of_k_and_a_weighted_vote_everywhere():
+    samples = [
+        rewarded("raa-", [0.7, 0.3, 0.3, 0.9], question="1", level="easy"),
+        rewarded("raab", [0.7, 0.4, 0.4, 0.1], question="2", level="hard"),
+    ]
+    scores = score_benchmark(samples)
+    levels = [(one["maj@4"], one["best@4"], one["weighted@4"]) for one in scores["byLevel"].values()]
+    assert levels == [(0, 0, 1), (0, 1, 0)]
+    assert scores["best@1"] == scores["weighted@1"] == scores["pass@1"]
+    assert {"best@2", "weighted@2"} < set(scores["intervals"])
+    assert "weighted@" not in json.dumps(score_benchmark([samples[0] | {"answerType": "code"}]))
+
+    better = [samples[0], rewarded("raab", [0.9, 0.4, 0.4, 0.1], question="2")]
+    comparison = compare(
+        [evaluation("a", samples, rewardModel="1"), evaluation("b", better, rewardModel="2")]
+    )
+    assert comparison.benchmarks["sums"].scores["weighted@4"][1].difference == 0.5
+    assert 'rewardModel is "2", not "1"' in comparison.warnings[0]
+    plain = compare([evaluation("a", samples), evaluation("b", [row("raa-", "1")])])
+    assert "best@4" not in plain.benchmarks["sums"].scores
+
+
 def test_tool_errors_are_a_share_of_the_calls():
     calls = [{"toolCalls": 3, "toolErrors": 1}, {"toolCalls": 1, "toolErrors": 0}]
     scores = score_benchmark(row("ra", each=counts) for counts in calls)

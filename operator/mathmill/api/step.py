@@ -38,11 +38,14 @@ class StepInput(Schema):
     artifact: Artifact
 
 
+DataType = Literal["problems", "solutions", "labels", "documents"]
+
+
 class TrainingData(Schema):
     """A data set that a model was trained on, in any run that led to it."""
 
     label: str
-    type: Literal["problems", "solutions", "documents"]
+    type: DataType
     artifact: Artifact | None = None
     """Unset if it is lost."""
     source: Artifact | None = None
@@ -55,6 +58,8 @@ class Provenance(Schema):
     """What lineage knows of a step's model and benchmarks. It is outside the fingerprint."""
 
     trained_on: list[TrainingData]
+    reward_model_trained_on: list[TrainingData] | None = None
+    """What only the step's reward model was trained on."""
     benchmark_sources: dict[str, Artifact] = {}
     """The files that each benchmark was imported from, by its name."""
 

@@ -2,29 +2,37 @@
 
 from collections.abc import Iterator
 from itertools import compress
-from typing import Literal
 
-from mathmill.api.step import Artifact, Provenance, TrainingData
+from mathmill.api.step import Artifact, DataType, Provenance, TrainingData
 from mathmill.plan.history import History, RecordedStep
 from mathmill.plan.steps import Made, Step
 
-DataType = Literal["problems", "solutions", "documents"]
-# The roles through which earlier training reaches a model's weights.
+# The roles through which earlier training reaches a model's weights. A corpus has a `previous` too, but
+# none of these leads to a corpus.
 _WEIGHTS = ("model", "policy", "reference", "checkpoint", "rollouts", "reward-model", "previous", "labels")
 
 
 def provenance_of(step: Step, history: History) -> Provenance:
-    (model,) = (given for role, given in step.inputs if role == "model")
     benchmarks = [given for role, given in step.inputs if role == "benchmark"]
-    data = {
-        dataset.digest: (data_type, dataset)
-        for trained in _training_steps(model.made[0], history)
-        for data_type, dataset in _data_of(trained, history)
-    }
     labels = _labels(history, last={benchmark.label for benchmark in benchmarks})
     sources = (_source(benchmark.made[0], history) for benchmark in benchmarks)
+
+    def behind(role: str) -> dict[str, TrainingData]:
+        return {
+            dataset.digest: _described(
+                data_type, dataset, labels.get(dataset.digest, dataset.digest), history
+            )
+            for its_role, model in step.inputs
+            if its_role == role
+            for trained in _training_steps(model.made[0], history)
+            for data_type, dataset in _data_of(trained, history)
+        }
+
+    data = behind("model")
+    further = [one for digest, one in behind("reward-model").items() if digest not in data]
     return Provenance(
-        trained_on=[_described(*pair, labels.get(digest, digest), history) for digest, pair in data.items()],
+        trained_on=list(data.values()),
+        reward_model_trained_on=further or None,
         benchmark_sources={
             name: source for name, source in zip(step.settings["names"], sources, strict=True) if source
         },
@@ -42,6 +50,10 @@ def _training_steps(model: Made, history: History) -> Iterator[RecordedStep]:
 def _data_of(step: RecordedStep, history: History) -> Iterator[tuple[DataType, Made]]:
     for problems in _inputs(step, "problems"):
         yield "problems", problems
+    for labels in _inputs(step, "labels"):
+        # Labels that were sampled or merged lead on to their own problems and labels.
+        if _inputs(history.steps[labels.by], "source", "dataset"):
+            yield "labels", labels
     for samples in _inputs(step, "samples"):
         yield from (("solutions", one) for one in _inputs(history.steps[samples.by], "solutions"))
     for tokens in compress(_inputs(step, "tokens"), _sources_drawn_on(step)):

@@ -1,16 +1,20 @@
-"""Pass@K, Maj@K and best-of-K of one problem, as exact means over every K of its samples; and intervals.
+"""One problem's chance of a right answer from K samples, as a mean over its subsets; and intervals.
 
 `mathmill compare` uses these too, so they need only the standard library.
 """
 
 import math
-from collections.abc import Sequence
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import combinations, groupby
 from operator import itemgetter, mul
 from statistics import NormalDist, fmean
 
 _Z = NormalDist().inv_cdf(0.975)
+# A weighted vote has no closed form. Where there are more subsets than the first, it takes the second.
+MOST_SUBSETS, DRAWN_SUBSETS = 1024, 256
 
 
 def pass_at(k: int, samples: int, right: int) -> float:
@@ -26,6 +30,40 @@ def best_at(ks: Sequence[int], rewards: Sequence[float], correct: Sequence[bool]
             wins[at] += fmean(tied) * (math.comb(below + len(tied), k) - math.comb(below, k))
         below += len(tied)
     return [min(1.0, won / math.comb(below, k)) for k, won in zip(ks, wins, strict=True)]
+
+
+def weighted_at(
+    k: int, votes: Sequence[int | None], rewards: Sequence[float], rightness: Mapping[int, float]
+) -> float:
+    """The chance that the answer with the most reward among k samples is right. Lots break ties.
+
+    A vote of None abstains. `rightness` is above 0 for the answers that it holds.
+    """
+    if not rightness:
+        return 0.0
+    subsets, won = _subsets(len(votes), k), 0.0
+    for subset in subsets:
+        blocs = defaultdict[int, list[float]](list)
+        for sample in subset:
+            if (vote := votes[sample]) is not None:
+                blocs[vote].append(rewards[sample])
+        if not rightness.keys().isdisjoint(blocs):
+            most = max(totals := list(map(math.fsum, blocs.values())))
+            tied = [
+                rightness.get(vote, 0) for vote, total in zip(blocs, totals, strict=True) if total == most
+            ]
+            won += sum(tied) / len(tied)
+    return won / len(subsets)
+
+
+@lru_cache(maxsize=64)
+def _subsets(samples: int, k: int) -> list[tuple[int, ...]]:
+    """Samples are independent, so that any fixed subsets of them give an unbiased mean."""
+    if math.comb(samples, k) <= MOST_SUBSETS:
+        return list(combinations(range(samples), k))
+    chance = random.Random(0)
+    # Of a generator's methods, only `random` is promised to be the same in every Python.
+    return [tuple(sorted(range(samples), key=lambda _: chance.random())[:k]) for _ in range(DRAWN_SUBSETS)]
 
 
 def majority_at(ks: Sequence[int], samples: int, bloc_size: int, other_blocs: Sequence[int]) -> list[float]:

@@ -17,6 +17,7 @@ from mathmill_workloads.problems import Problem
 from mathmill_workloads.prompting.forms import CHINESE_PROMPT, ENGLISH_PROMPT
 from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.prompting.shots import ExampleSource
+from mathmill_workloads.rewards.model import RewardModel, Worked
 from mathmill_workloads.runtime.checkpoints import Checkpoints, State
 from mathmill_workloads.runtime.context import Input, StepContext
 from mathmill_workloads.sampling import derive_seeds
@@ -67,9 +68,8 @@ def run(context: StepContext) -> Metrics:
     folder = ModelFolder(context.input("model"))
     datasets = zip(settings.names, context.inputs("benchmark"), strict=True)
     benchmarks = [Benchmark(context, settings, folder, name, dataset) for name, dataset in datasets]
-    overlaps = (
-        trained_on(context, {one.name: one.problems for one in benchmarks}) if context.ranks.leads else {}
-    )
+    overlaps = _overlaps(context, benchmarks) if context.ranks.leads else {}
+    scorer = next((RewardModel(context, given, placement) for given in context.inputs("reward-model")), None)
     (checkpoints := Checkpoints(context, ["samples"], State())).restore()
     with Judge(context, settings.mode, settings.answer_format, settings.programs, settings.isabelle) as judge:
         judge.prepare(problem for benchmark in benchmarks for problem in benchmark.problems)
@@ -85,8 +85,9 @@ def run(context: StepContext) -> Metrics:
                     checkpoints.position - before,
                 )
                 for chunk in _solved(benchmark.problems, first, solver, settings, context.description.seed):
+                    pairs = zip(chunk, _rewards(chunk, scorer), strict=True)
                     checkpoints.journals.append(
-                        "samples", (_row(benchmark.name, *one, judge) for one in chunk)
+                        "samples", (_row(benchmark.name, one, rewards, judge) for one, rewards in pairs)
                     )
                     checkpoints.position += len(chunk)
                     context.report_progress(checkpoints.position, total)
@@ -97,10 +98,19 @@ def run(context: StepContext) -> Metrics:
         return {}
     by_benchmark = groupby(checkpoints.journals.rows("samples"), key=itemgetter("benchmark"))
     scores = {name: score_benchmark(rows) for name, rows in by_benchmark}
-    for name, counts in overlaps.items():
-        scores[name]["trainedOn"] = counts
+    for (name, key), counts in overlaps.items():
+        scores[name][key] = counts
     _write_report(context, settings, scores, benchmarks, placement)
     return _headline(scores, settings)
+
+
+def _overlaps(context: StepContext, benchmarks: list[Benchmark]) -> dict[tuple[str, str], dict[str, int]]:
+    problems = {one.name: one.problems for one in benchmarks}
+    return {
+        (name, key): counts
+        for key, of_reward_model in (("trainedOn", False), ("rewardModelTrainedOn", True))
+        for name, counts in trained_on(context, problems, of_reward_model=of_reward_model).items()
+    }
 
 
 def _solved(
@@ -121,8 +131,21 @@ def _solved(
             yield [(block[at], greedy[at][0], group) for at, group in enumerate(sampled, offset)]
 
 
-def _row(benchmark: str, problem: Problem, greedy: Solution, group: list[Solution], judge: Judge) -> Json:
-    earlier_errors = judge.grader.errors
+def _rewards(chunk: list[Solved], scorer: RewardModel | None) -> list[list[Metrics]]:
+    """What to add to each sample's row."""
+    if scorer is None:
+        return [[{}] * len(group) for _, _, group in chunk]
+    worked = [
+        Worked(problem.question, scorer.steps_of(one.output.text), one.output.cut_off)
+        for problem, _, group in chunk
+        for one in group
+    ]
+    chances = iter(scorer.chances(worked))
+    return [[{"reward": min(next(chances))} for _ in group] for _, _, group in chunk]
+
+
+def _row(benchmark: str, solved: Solved, rewards: list[Metrics], judge: Judge) -> Json:
+    (problem, greedy, group), earlier_errors = solved, judge.grader.errors
     votes = judge.votes(problem, [solution.verdict for solution in group])
     graded = group if greedy is group[0] else [greedy, *group]
     facets = {"level": problem.level, "subject": problem.subject, "answerType": problem.answer_type}
@@ -132,7 +155,10 @@ def _row(benchmark: str, problem: Problem, greedy: Solution, group: list[Solutio
         "answer": problem.answer,
         **{name: value for name, value in facets.items() if value},
         "greedy": greedy.row(),
-        "outputs": [solution.row() | {"vote": vote} for solution, vote in zip(group, votes, strict=True)],
+        "outputs": [
+            one.row() | {"vote": vote} | reward
+            for one, vote, reward in zip(group, votes, rewards, strict=True)
+        ],
         "graderErrors": judge.grader.errors - earlier_errors + sum(bool(one.verdict.error) for one in graded),
     }
 
@@ -153,6 +179,8 @@ def _write_report(
         "seed": context.description.seed,
         "benchmarks": {benchmark.name: benchmark.protocol() for benchmark in benchmarks},
     }
+    for given in context.given("reward-model"):
+        protocol["rewardModel"] = given.artifact.digest
     if not (settings.prompt or (settings.mode == "cot" and not settings.shots)):
         protocol["prompt"] = None  # Only `benchmarks` can say.
     # The others are about the machine, and would change the report's digest.
@@ -166,7 +194,7 @@ def _write_report(
 def _headline(benchmarks: dict[str, Json], settings: EvalStepSettings) -> Metrics:
     shown = ["accuracy", "pass@1"]
     if settings.samples > 1:
-        shown += [f"pass@{settings.samples}", f"maj@{settings.samples}"]
+        shown += [f"{name}@{settings.samples}" for name in ("pass", "maj", "best", "weighted")]
     shown.append("cutOffRate")
     prefixed = len(benchmarks) > 1
     return {

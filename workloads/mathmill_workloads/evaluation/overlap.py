@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mathmill.api.source import ResolvedSource
-from mathmill.api.step import Artifact, TrainingData
+from mathmill.api.step import Artifact, Provenance, TrainingData
 from mathmill.store import artifacts
 from mathmill.store.artifacts import DamagedArtifactError
 from mathmill_workloads.evaluation.wording import QuestionFinder, normalised, words_in
@@ -21,12 +21,14 @@ MOST_DOCUMENT_BYTES = 256 << 20
 
 
 def trained_on(
-    context: StepContext, benchmarks: Mapping[str, Sequence[Problem]]
+    context: StepContext, benchmarks: Mapping[str, Sequence[Problem]], *, of_reward_model: bool = False
 ) -> dict[str, dict[str, int]]:
     """For each benchmark that overlaps: how many of its problems each training data set holds, by label."""
-    provenance = context.description.provenance
-    if provenance is None or not provenance.trained_on:
+    provenance = context.description.provenance or Provenance(trained_on=[])
+    if not (data_sets := provenance.reward_model_trained_on if of_reward_model else provenance.trained_on):
         return {}
+    model = "the reward model" if of_reward_model else "the model"
+    doubt = f"so {'best@K and weighted@K' if of_reward_model else 'the scores'} may overstate it"
     finder = QuestionFinder(problem.question for problems in benchmarks.values() for problem in problems)
     questions = {
         name: [normalised(words_in(problem.question)) for problem in problems]
@@ -34,7 +36,7 @@ def trained_on(
     }
     files = {name: _files(context, provenance.benchmark_sources.get(name)) for name in benchmarks}
     counts: dict[str, dict[str, int]] = {}
-    for data in provenance.trained_on:
+    for data in data_sets:
         its_files = _files(context, data.source)
         same_file = [name for name in benchmarks if files[name] & its_files]
         if data.type == "documents" and not same_file:
@@ -43,7 +45,7 @@ def trained_on(
         if found is None and not same_file:
             context.warn(
                 f"unchecked {data.label}",
-                f"{data.label}, which the model was trained on, is gone from the store or damaged, "
+                f"{data.label}, which {model} was trained on, is gone from the store or damaged, "
                 "so it was not checked for the benchmarks' problems",
             )
         for name in benchmarks:
@@ -52,15 +54,14 @@ def trained_on(
             elif name in same_file and (found is None or data.is_whole_source):
                 context.warn(
                     f"same file {name} {data.label}",
-                    f"the model was pretrained on {data.label}, which was imported from {name}'s own file, "
-                    "so the scores may overstate it",
+                    f"{model} was pretrained on {data.label}, which was imported from {name}'s own file, "
+                    + doubt,
                 )
     for name, by_label in counts.items():
         total = len(benchmarks[name])
         shares = ", ".join(f"{count:,} of {total:,} in {label}" for label, count in by_label.items())
         context.warn(
-            f"overlap {name}",
-            f"the model was trained on problems of {name} ({shares}), so the scores may overstate it",
+            f"overlap {name} {model}", f"{model} was trained on problems of {name} ({shares}), {doubt}"
         )
     return counts
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mathmill.api.base import Json, Metrics
-from mathmill_workloads.evaluation.estimators import majority_at, pass_at
+from mathmill_workloads.evaluation.estimators import best_at, majority_at, pass_at, weighted_at
 
 
 def scores_of(row: Json) -> Metrics:
@@ -14,6 +14,13 @@ def scores_of(row: Json) -> Metrics:
     scores |= {f"pass@{k}": pass_at(k, samples, right) for k in ks}
     if has_vote(row):
         scores |= {f"maj@{k}": won for k, won in zip(ks, _majorities(ks, outputs), strict=True)}
+    if "reward" in outputs[0]:
+        rewards = [output["reward"] for output in outputs]
+        bests = best_at(ks, rewards, [output["correct"] for output in outputs])
+        scores |= {f"best@{k}": won for k, won in zip(ks, bests, strict=True)}
+        if has_vote(row):
+            votes, rightness = [output["vote"] for output in outputs], _rightness(outputs)
+            scores |= {f"weighted@{k}": weighted_at(k, votes, rewards, rightness) for k in ks}
     return scores
 
 
@@ -28,11 +35,19 @@ def by_score(problems: list[Metrics]) -> dict[str, list[float]]:
 
 
 def _majorities(ks: list[int], outputs: list[Json]) -> list[float]:
-    # Votes are counted without the gold answer. A bloc is as right as its members are.
-    voters = [output for output in outputs if output["vote"] is not None]
-    blocs, wins = Counter(output["vote"] for output in voters), [0.0] * len(ks)
-    for vote, right in Counter(output["vote"] for output in voters if output["correct"]).items():
+    blocs, wins = _blocs(outputs), [0.0] * len(ks)
+    for vote, rightness in _rightness(outputs).items():
         rivals = [size for other, size in blocs.items() if other != vote]
         for at, chance in enumerate(majority_at(ks, len(outputs), blocs[vote], rivals)):
-            wins[at] += right / blocs[vote] * chance
+            wins[at] += rightness * chance
     return [min(1.0, won) for won in wins]
+
+
+def _rightness(outputs: list[Json]) -> dict[int, float]:
+    """Votes are counted without the gold answer. A bloc is as right as its members are."""
+    blocs, right = _blocs(outputs), _blocs([output for output in outputs if output["correct"]])
+    return {vote: count / blocs[vote] for vote, count in right.items()}
+
+
+def _blocs(outputs: list[Json]) -> Counter[int]:
+    return Counter(output["vote"] for output in outputs if output["vote"] is not None)

@@ -27,7 +27,8 @@ from mathmill_workloads.training.loop import Trainer
 from mathmill_workloads.training.method import Batch
 from mathmill_workloads.training.updater import Shares
 
-_QUESTIONS_AT_ONCE = 256
+# Held-out questions that a rank scores between two looks for a request to stop.
+_QUESTIONS_AT_ONCE = 16
 
 
 def run(context: StepContext) -> Metrics:
@@ -124,9 +125,10 @@ def _held_out_scores(learner: Learner[ScoringModel], lessons: Lessons) -> Iterat
     """Those of one question at a time."""
     context, facts = learner.context, np.sort(lessons.held_out, order=["question", "row"])
     firsts = [*np.unique(facts["question"], return_index=True)[1], len(facts)]
-    for at in range(0, len(firsts) - 1, _QUESTIONS_AT_ONCE):
+    stride = _QUESTIONS_AT_ONCE * context.ranks.count
+    for at in range(0, len(firsts) - 1, stride):
         context.together(context.raise_if_stopping)
-        edges = firsts[at : at + _QUESTIONS_AT_ONCE + 1]
+        edges = firsts[at : at + stride + 1]
         own = np.array_split(facts[edges[0] : edges[-1]], context.ranks.count)[context.ranks.index]
         activity = f"scoring held-out questions {at:,}/{len(firsts) - 1:,}, pass"
         shares = context.ranks.gather(_scored(learner, lessons.read(own), activity))

@@ -125,6 +125,8 @@ class EvalSpec(EvalSettings, Spec):
 
     model: ModelReference
     """The model to evaluate."""
+    reward_model: Annotated[Reference | None, Needs("reward-model")] = None
+    """Scores every sample, so that the report gains best-of-K and voting weighted by reward."""
     follow: bool = False
     """Also evaluates each model that the run in `model` keeps, as `report-step-N`, and reports the curve."""
     benchmarks: Annotated[list[Benchmark], Needs("dataset", "problems")] = Field(

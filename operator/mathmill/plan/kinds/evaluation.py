@@ -78,7 +78,10 @@ def _protocol(spec: EvalSpec, planning: Planning) -> tuple[Json, list[tuple[str,
             count=few_shot.count, preset=_preset(dataset, planning), given=given
         ).stated()
     settings = planning.settings(EvalSettings) | {"names": [benchmark.name for benchmark in spec.benchmarks]}
-    return settings | ({"shots": shots} if shots else {}), benchmarks + examples
+    scorer = (
+        [("reward-model", planning.input(spec.reward_model, "reward-model"))] if spec.reward_model else []
+    )
+    return settings | ({"shots": shots} if shots else {}), benchmarks + examples + scorer
 
 
 def _preset(dataset: Product, planning: Planning) -> str | None:
