@@ -6,8 +6,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from mathmill_workloads.policies import grpo
 from mathmill_workloads.tokens.samples import Samples
-from mathmill_workloads.training import grpo
 from support import tiny
 from support.isabelle import isabelle  # noqa: F401
 from support.tutor import ANSWERS, PICK, call
@@ -164,8 +164,8 @@ def test_our_own_examples_follow_the_problems_language(runs, tutor):
 
 
 def test_grpo_trains_on_what_the_model_wrote_and_not_on_tool_output(taught, tutor, monkeypatch):
-    seen, loss = [], grpo.rollout_loss
-    monkeypatch.setattr(grpo, "rollout_loss", lambda *given: (seen.extend(given[2]), loss(*given))[1])
+    seen, loss = [], grpo.grpo_loss
+    monkeypatch.setattr(grpo, "grpo_loss", lambda *given: (seen.extend(given[2]), loss(*given))[1])
     taught.problems = taught.store_problems([{"question": "tool", "answer": "42"}])
     settings = {
         "mode": "tools",
