@@ -62,6 +62,16 @@ def test_the_other_methods_make_it_too_and_resume_on_one(runs, two, method, zero
     assert_alike(runs, runs.train_by(method, settings, **given, **shared, attempt=2), alone)
 
 
+@pytest.mark.parametrize("zero", [2, 3])
+def test_two_ranks_train_the_same_adapters(runs, two, zero):
+    lora = {"lora": {"rank": 3}}
+    compute = {"zero": zero, "activationCheckpointing": True, "microBatchTokens": 100}
+    assert run(runs, "train", lora, compute, on=two, fingerprint="f", stop_after_step=2).outcome == "stopped"
+    shared = run(runs, "train", lora, compute, on=two, fingerprint="f", attempt=2)
+    assert_alike(runs, shared, run(runs, "train", lora))
+    assert runs.rows(shared, "metrics")[0]["kl"] == 0
+
+
 @pytest.mark.parametrize(
     ("architecture", "model", "compute"),
     [
