@@ -5,7 +5,7 @@ TORCH ?= $(TORCH_RELEASE)
 BIN := .venv/bin
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: demo test test-cluster test-full lint generate benchmark
+.PHONY: demo test test-learning test-cluster test-full lint generate benchmark
 
 demo: .venv/.train
 	$(BIN)/mathmill init demo
@@ -14,6 +14,9 @@ demo: .venv/.train
 
 test: .venv/.dev .services/.installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-learning: .venv/.dev
+	$(BIN)/pytest tests/learning
 
 # These start a node of their own, unless CLUSTER names a kubeconfig and REGISTRY the published images.
 ifdef CLUSTER
@@ -26,7 +29,7 @@ endif
 test-cluster: .venv/.dev .services/.installed
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster -m "not slow"
 
-test-full: .venv/.dev .services/.installed
+test-full: test-learning .services/.installed
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster
 
 lint: .venv/.dev
