@@ -732,6 +732,34 @@ spec:
                 - kind
                 - name
                 type: object
+              rewardModel:
+                description: Scores every sample, so that the report gains best-of-K
+                  and voting weighted by reward.
+                properties:
+                  kind:
+                    description: The resource's kind.
+                    type: string
+                    enum:
+                    - GRPORun
+                    - RewardModelRun
+                  name:
+                    description: The resource's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  output:
+                    type: string
+                    description: Which output; by default, the kind's first.
+                    pattern: ^reward-model(-(step-)?[0-9]+)?$
+                  digest:
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                    description: Pins one artifact, so that later edits to that resource
+                      are not followed.
+                required:
+                - kind
+                - name
+                type: object
               follow:
                 description: 'Also evaluates each model that the run in `model` keeps,
                   as `report-step-N`, and reports the curve. Default: false.'

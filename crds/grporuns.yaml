@@ -624,8 +624,9 @@ spec:
                       Its accuracy is logged whatever its weight.
                     properties:
                       answerFormat:
-                        description: 'Where the answer must stand: in the last `\boxed{}`,
-                          or as the last number. Default: "boxed".'
+                        description: 'The answer is the last `\boxed{}`, or the last
+                          number. Unset, a reward model''s own format holds. Default:
+                          "boxed".'
                         enum:
                         - boxed
                         - lastNumber

@@ -154,6 +154,17 @@ def test_beside_a_model_the_rule_counts_only_if_it_is_given(rule, weight):
     assert type(spec).model_validate(spec.stated()) == spec
 
 
+@pytest.mark.parametrize(
+    ("rule", "read_as"), [({}, "lastNumber"), ({"rule": {"answerFormat": "boxed"}}, None)]
+)
+def test_answers_are_read_as_for_the_reward_models_labels_unless_the_rule_says(judged, rule, read_as):
+    judged.apply(run := iterative(reward={"model": ref(JUDGE)} | rule))
+    steps = steps_of(judged, RUN)
+    assert steps["label-2"].settings.get("answerFormat") == read_as
+    assert steps["train-0"].settings["reward"].get("rule", {}).get("answerFormat") == read_as
+    assert ("answerFormat" in parse_resource(run).spec.stated()["reward"]["rule"]) == bool(rule)
+
+
 def test_rft_and_dpo_share_their_samples_at_any_rate(world):
     world.apply(model(), dataset(), policy_run("rft", "a"), policy_run("dpo", "b", optimizer={}, steps=2))
     assert sum(step.endswith(":sample") for step in world.settle()) == 1

@@ -182,9 +182,16 @@ def test_it_fails_if_the_grader_leaves_nothing(runs, monkeypatch):
         ({"answerFormat": "boxed", "sampling": {"maxTokens": 30}}, "answerFormat"),
     ],
 )
-def test_equal_labels_are_warned_of_with_their_cause(runs, settings, cause):
-    (warning,) = label(runs, PROCESS | {"questions": 2} | settings).warnings
-    assert "All labels are equal" in warning and cause in warning
+def test_outputs_with_no_answer_at_all_are_refused_with_the_cause(runs, settings, cause):
+    result = label(runs, PROCESS | {"questions": 2} | settings)
+    assert result.outcome == "rejected"
+    assert "outputs gave an answer" in result.message and cause in result.message
+
+
+def test_equal_labels_are_warned_of(runs):
+    runs.problems = runs.store_problems([{"question": "1+1?", "answer": "99"}])
+    (warning,) = label(runs, {"samples": 40}).warnings
+    assert "All labels are equal" in warning
 
 
 @pytest.mark.parametrize(("mode", "question", "answer"), [("tools", "retry", "5"), ("pot", "program", "32")])

@@ -49,6 +49,13 @@ def test_each_steps_chance_is_that_of_transformers(scorer, architecture, alphabe
     assert model.chances([]) == []
 
 
+def test_prefixes_are_shared_until_a_solution_outgrows_the_sliding_window(scorer):
+    model, oracle, _ = scorer("mistral", sliding_window=24)
+    for solution, is_fast in ((SOLUTIONS[0], True), (Worked("1+2?", ["12" * 20]), False)):
+        assert model.chances([solution]) == [pytest.approx(oracle.chances(*solution), abs=1e-5)]
+        assert model._model.is_fast == is_fast
+
+
 def test_steps_beyond_the_context_score_0_with_a_warning(scorer):
     model, oracle, context = scorer(max_position_embeddings=10)
     long, hopeless = model.chances([SOLUTIONS[1], Worked("1" * 20, ["3"])])

@@ -69,6 +69,7 @@ def assert_aligned(tokenizer, tokens):
         ["Add 2 and 3.\n", "That is 5.\n\n", "So \\boxed{5}.\n \n"],
         ["\n\nFirst.\r\n\r\n", "  Then."],
         ["先算三个。", "三加二得五。\n", "答案是 5。"],
+        ["So\n", "\\begin{align*}\nx&=1\\\\\n&=2\n\\end{align*}\n", "Done"],
         ["So\n", "$$\n1 +\n2\n$$\n", "and \\[\n3\n\\] too.\n", "It costs $5.\n", "Or $6."],
         ["A row ends \\\\[2pt]\n", "here."],
         ["```python\nx = '。'\n\nprint(x)\n```\n", "```output\n。\n```\n", "Done."],

@@ -117,7 +117,7 @@ def test_held_out_labels_never_reach_the_weights(runs):
     seen = [row for row in rows if not is_held_out(row["question"], 0.25)]
     whole, part = (train_reward_model(runs, rows=some) for some in (rows, seen))
     assert whole.outputs["reward-model"].digest == part.outputs["reward-model"].digest
-    assert "no question is held out" in part.warnings[0]
+    assert "no labelled question is held out" in part.warnings[0]
     assert report_of(runs, part)["heldOut"] == {"questions": 0, "solutions": 0, "labels": 0, "good": 0}
 
 
@@ -204,7 +204,7 @@ def test_a_held_out_outcome_alone_serves_a_process_model_for_best_of_n(runs):
         ({}, {"steps": ["1" * 600]}, "96 are longer than the 512 tokens"),
         ({}, {"correct": False}, "training labels say bad"),
         (PROCESS, {"labels": [True]}, "training labels say good"),
-        ({"optimizer": {"warmupSteps": 100}}, {}, "spec.optimizer.warmupSteps is more than"),
+        ({"optimizer": {"warmupSteps": 100}}, {}, "optimizer.warmupSteps is more than"),
     ],
 )
 def test_labels_that_cannot_train_a_model_are_refused(runs, settings, change, message):

@@ -2,12 +2,15 @@
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
+from mathmill.plan.reward_models import LABEL
 from mathmill.store.attempts import whole_checkpoints
 from mathmill_workloads import solving
 from support import tiny
-from support.manifests import DIVERGING
+from support.manifests import DIVERGING, REWARD_MODEL
 from support.ranks import RankPool
+from support.reward_models import train_reward_model
 from support.runs import untimed
 
 METHODS = ["pretrain", "fine_tune", "train"]
@@ -60,6 +63,32 @@ def test_the_other_methods_make_it_too_and_resume_on_one(runs, two, method, zero
     shared = {"compute": {"microBatchTokens": budget, "zero": zero}, "fingerprint": "f"}
     assert runs.train_by(method, settings, **given, **shared, on=two, stop_after_step=2).outcome == "stopped"
     assert_alike(runs, runs.train_by(method, settings, **given, **shared, attempt=2), alone)
+
+
+def test_two_ranks_label_alike_and_train_the_same_reward_model_and_policy(runs, two):
+    stepping = {"supervision": "process", "stepSeparators": ["+", "?"]}
+    asked = {name: REWARD_MODEL[name] for name in ("prompt", "answerFormat", "sampling")}
+    inputs, settings = (
+        [("policy", runs.model), ("problems", runs.problems)],
+        {"samples": 47, "continuations": 3},
+    )
+    labelled = [
+        runs.run(LABEL.workload, asked | stepping | settings, LABEL.outputs, inputs, on=on)
+        for on in (None, two)
+    ]
+    assert labelled[0].outputs["labels"].digest == labelled[1].outputs["labels"].digest
+
+    settings = stepping | {"batchSize": 141, "optimizer": {"learningRate": 0.001}}
+    rows = runs.rows(labelled[0], "labels")
+    alone, shared = (train_reward_model(runs, settings, {"zero": 3}, rows, on=on) for on in (None, two))
+    weights = (
+        load_file(runs.steps.path(one, "reward-model") / "model.safetensors") for one in (alone, shared)
+    )
+    torch.testing.assert_close(*weights, atol=2e-5, rtol=0)
+
+    settings = {"steps": 2, "reward": {"model": {}}, "optimizer": {"learningRate": 0.001}}
+    judge = [("reward-model", alone.outputs["reward-model"])]
+    assert_alike(runs, runs.train(settings, judge, on=two), runs.train(settings, judge))
 
 
 @pytest.mark.parametrize("zero", [2, 3])

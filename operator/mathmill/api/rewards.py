@@ -27,7 +27,7 @@ class RuleReward(Schema):
     """Rewards an output that ends by itself with the right answer."""
 
     answer_format: StrictFormat = "boxed"
-    """Where the answer must stand: in the last `\\boxed{}`, or as the last number."""
+    """The answer is the last `\\boxed{}`, or the last number. Unset, a reward model's own format holds."""
     weight: NonNegativeFloat = 1
     """The reward for a right answer. Beside a `model` or `function`, it is 0 unless `rule` is given."""
 
@@ -69,8 +69,10 @@ class Reward(RewardWeights):
 
     @model_serializer(mode="wrap")
     def _given_rule_stays_given(self, dump: SerializerFunctionWrapHandler) -> Json:
+        """Beside another reward, even a default says something."""
         stated: Json = dump(self)
-        return {"rule": {}} | stated if self.model or self.function else stated
+        given = self.rule.model_dump(exclude_unset=True)
+        return stated | {"rule": given | stated.get("rule", {})} if self.model or self.function else stated
 
     @model_validator(mode="after")
     def _something_counts(self) -> Self:

@@ -26,8 +26,7 @@ def print_graph(graph: Graph, roots: list[str], form: str, *, downstream: bool) 
 def _title(node: Node) -> str:
     """What is made only on the way, such as a `source`, may serve several resources and takes no name."""
     title = f"{node.kind}/{node.name} {node.output} v{node.version}" if node.version else node.output
-    replayed = node.settings.get("share")
-    return f"{title} ({replayed * 100:g}%)" if replayed else title
+    return title if node.share is None else f"{title} ({node.share * 100:.2g}%)"
 
 
 def _origin(node: Node) -> str | None:

@@ -30,6 +30,8 @@ class Node(Schema):
     seed: int
     location: str | None
     software: dict[str, str]
+    share: float | None
+    """Of a replay sample: how much of the training rows it is."""
 
 
 class Edge(Schema):
@@ -90,6 +92,7 @@ class _Rows:
         artifact = self._session.get_one(tables.Artifact, (self._namespace, made.digest))
         step = self._session.get_one(tables.Step, (self._namespace, made.by))
         attempt = (self._attempts(made.by, "succeeded") or self._attempts(made.by, "failed"))[-1]
+        result = StepResult.model_validate(attempt.result)
         kind, name = owner or (attempt.kind, attempt.name)
         versions = select(tables.Version.output, tables.Version.number).filter_by(
             namespace=self._namespace, kind=kind, name=name, digest=made.digest
@@ -113,7 +116,8 @@ class _Rows:
             settings=step.settings,
             seed=step.seed,
             location=attempt.location,
-            software=StepResult.model_validate(attempt.result).software,
+            software=result.software,
+            share=result.metrics.get("share"),
         )
 
     def _attempts(self, fingerprint: str, outcome: str) -> list[tables.Attempt]:

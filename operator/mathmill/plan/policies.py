@@ -3,20 +3,32 @@
 from mathmill.api.base import Json
 from mathmill.api.kinds.grpo import GRPOSpec
 from mathmill.api.kinds.policy import PolicySpec
+from mathmill.api.kinds.reward_model import RewardModelSettings
 from mathmill.api.policies import PolicySettings
+from mathmill.api.rewards import RewardWeights, RuleReward, Weighted
 from mathmill.plan.planning import Planning
 from mathmill.plan.steps import Product
 
 OUTPUTS = ("model", "metrics", "rollouts", "checkpoint")
 
 
-def policy_settings(planning: Planning, schema: type[PolicySettings]) -> Json:
+def policy_settings(spec: GRPOSpec | PolicySpec, planning: Planning, schema: type[PolicySettings]) -> Json:
     """Without the references in them, whose names must stay out of the fingerprint."""
     settings = planning.settings(schema)
     settings.get("heldOut", {}).pop("problems", None)
-    for name in {"model", "function"} & (reward := settings.get("reward", {})).keys():
-        reward[name] = {field: value for field, value in reward[name].items() if field == "weight"}
+    references = {"model": spec.reward.model, "function": spec.reward.function}
+    if weights := {name: Weighted(weight=one.weight) for name, one in references.items() if one}:
+        settings["reward"] = RewardWeights(rule=rule_of(spec, planning), **weights).stated()
     return settings
+
+
+def rule_of(spec: GRPOSpec | PolicySpec, planning: Planning) -> RuleReward:
+    """Unless the spec says, answers are read as they were for the reward model's labels."""
+    rule, reward_model = spec.reward.rule, reward_model_of(spec, planning)
+    if reward_model is None or "answer_format" in rule.model_fields_set:
+        return rule
+    trained = RewardModelSettings.model_validate(planning.recipe(reward_model).settings)
+    return rule.model_copy(update={"answer_format": trained.answer_format})
 
 
 def problems_of(spec: GRPOSpec | PolicySpec, planning: Planning) -> list[Product]:

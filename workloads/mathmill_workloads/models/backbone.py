@@ -106,3 +106,6 @@ class Backbone(ABC):
 
     def tensor(self, values: object) -> Tensor:
         return torch.as_tensor(values, dtype=torch.long, device=self.device)
+
+
+ModelT = TypeVar("ModelT", bound=Backbone)

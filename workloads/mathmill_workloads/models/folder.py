@@ -1,5 +1,6 @@
 """Reads and writes Hugging Face model folders."""
 
+import logging
 import shutil
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from transformers import (
 
 from mathmill.api.errors import InputError
 from mathmill.api.policies import Lora
-from mathmill_workloads.models.backbone import Backbone
+from mathmill_workloads.models.backbone import Backbone, ModelT
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.lora import ADAPTER_FOLDER, Adaptation
@@ -26,6 +27,10 @@ from mathmill_workloads.models.tokenizer import Tokenizer
 from mathmill_workloads.runtime.context import Input, log
 
 transformers.logging.disable_progress_bar()
+# It lists a scorer's new head as a fault. `_read` reports the weights that are really missing.
+logging.getLogger("transformers.modeling_utils").addFilter(
+    lambda record: "score.weight" not in record.getMessage()
+)
 
 
 class ModelFolder:
@@ -81,12 +86,14 @@ class ModelFolder:
         adaptation = Adaptation(network, settings, seed, placement.dtype)
         return self._prepared(_placed_to_train(network, placement), placement, longest), adaptation
 
-    def load_scorer(self, placement: Placement, longest: int, weights: torch.dtype) -> ScoringModel:
-        return ScoringModel(self._read_scorer(weights).to(placement.device), placement, longest)
+    def load_scorer(self, placement: Placement, longest: int) -> ScoringModel:
+        network = self._read_scorer(placement.dtype).to(placement.device)
+        return self._logged(ScoringModel(network, placement, longest))
 
     def load_scorer_to_train(self, placement: Placement, longest: int) -> ScoringModel:
         """A language model gets a head of zeros."""
-        return ScoringModel(_placed_to_train(self._read_scorer(torch.float32), placement), placement, longest)
+        network = _placed_to_train(self._read_scorer(torch.float32), placement)
+        return self._logged(ScoringModel(network, placement, longest))
 
     def save(self, model: Backbone, target: Path, weights: dict[str, torch.Tensor] | None = None) -> None:
         """Writes a model's weights, with this folder's tokenizer and other files exactly as they are."""
@@ -138,7 +145,9 @@ class ModelFolder:
     def _prepared(self, network: Any, placement: Placement, longest: int) -> LanguageModel:
         # Drops the checkpoint's own sampling defaults.
         network.generation_config = GenerationConfig(eos_token_id=sorted(self.tokenizer.stop_tokens) or None)
-        model = LanguageModel(network, placement, longest)
+        return self._logged(LanguageModel(network, placement, longest))
+
+    def _logged(self, model: ModelT) -> ModelT:
         log.info(
             "%s takes the %s", self.label, f"plain path: {model.obstacle}" if model.obstacle else "fast path"
         )

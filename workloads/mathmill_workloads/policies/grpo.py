@@ -21,7 +21,8 @@ def run(context: StepContext) -> Metrics:
             supervision=settings.supervision,
             spare_batches=settings.dynamic_sampling,
         )
-        # An iteration goes on through the problems from where the one before stopped.
-        used = settings.iteration * -(-steps // settings.updates_per_round) * settings.questions_per_step
+        # An iteration goes on through the problems from the furthest that the one before could reach.
+        batches = -(-steps // settings.updates_per_round) * (1 + settings.dynamic_sampling)
+        used = settings.iteration * batches * settings.questions_per_step
         method = Online(rounds, partial(grpo_loss, workshop.learner.model, settings), questions_used=used)
         return workshop.train(method, steps)

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import starmap
 
 from mathmill.api.base import Json, Metrics
-from mathmill.api.errors import MathmillError
+from mathmill.api.errors import InputError, MathmillError
 from mathmill.api.kinds.reward_model import LabelSettings
 from mathmill_workloads.problems import Problem
 from mathmill_workloads.rewards.continuations import StepLabeller
@@ -52,17 +52,22 @@ def _row(problem: Problem, solution: Solution, steps: list[str], labels: list[bo
         "labels": labels,
         "correct": solution.verdict.correct,
     }
-    return row | ({"cutOff": True} if solution.output.cut_off else {})
+    flags = {"cutOff": solution.output.cut_off, "noAnswer": solution.verdict.extracted is None}
+    return row | {name: True for name, is_so in flags.items() if is_so}
 
 
 def _summary(context: StepContext, rows: Iterable[Json]) -> Metrics:
     counts = Counter[str]()
     for row in rows:
         counts.update(solutions=1, right=row["correct"], cut_off=row.get("cutOff", 0))
-        counts.update(steps=len(row["labels"]), good=sum(row["labels"]))
+        counts.update(steps=len(row["labels"]), good=sum(row["labels"]), answered="noAnswer" not in row)
     solutions, right, steps = counts["solutions"], counts["right"], counts["steps"]
     if not solutions:
         raise MathmillError(f"no solution could be labelled. {context.warnings['grader']}")
+    if not counts["answered"]:  # Replay would hide this from the training's own check.
+        raise InputError(
+            f"none of the {solutions} outputs gave an answer, so all would be wrong. {_cause(counts)}"
+        )
     if right == solutions or not (right or counts["good"]):
         context.warn(
             "labels", f"All labels are equal, so they teach a reward model nothing. {_cause(counts)}"

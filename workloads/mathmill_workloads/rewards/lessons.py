@@ -105,7 +105,7 @@ class Lessons:
     def _check(self, causes: dict[str, int]) -> None:
         total, settings = len(self._index), self._settings
         if not len(self.training):
-            causes |= {"are held out by spec.heldOut": len(self.held_out)}
+            causes |= {"are held out": len(self.held_out)}
             why = ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
             raise InputError(
                 f"none of the {total:,} labelled solutions can train a model with {settings.supervision} "

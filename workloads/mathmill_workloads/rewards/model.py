@@ -11,6 +11,7 @@ from torch import Tensor
 
 from mathmill.api.generation import QUESTION
 from mathmill.api.kinds.reward_model import Stepping
+from mathmill_workloads.models.architectures import obstacle_to_fast_path
 from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.folder import ModelFolder
@@ -91,7 +92,7 @@ class RewardModel:
         self._context, self._folder = context, ModelFolder(given)
         self.stepping = Stepping.model_validate_json((given.folder / STEPPING_FILE).read_bytes())
         self._limit = limit_of(self._folder)
-        self._model = self._folder.load_scorer(placement, self._limit, placement.dtype)
+        self._model = self._folder.load_scorer(placement, 1)
 
     def steps_of(self, text: str) -> list[str]:
         return steps_in(text, self.stepping)
@@ -113,6 +114,9 @@ class RewardModel:
         readings = [one.within(self._limit) for one in readings_of(self._folder.tokenizer, solutions)]
         # Equal outputs must get the very same score, or rounding would give them different advantages.
         distinct = {(one.inputs, tuple(one.places)): one for one in readings if one.places}
+        longest = max((len(one.inputs) for one in distinct.values()), default=0)
+        if self._model.is_fast and obstacle_to_fast_path(self._model.network, longest):
+            self._model = self._folder.load_scorer(self._model.placement, longest)
         budget = context.description.compute.micro_batch_tokens
         parts = self._model.micro_batches(list(distinct.values()), budget) if distinct else []
         for number, part in enumerate(parts, 1):

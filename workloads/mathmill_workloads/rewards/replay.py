@@ -38,4 +38,7 @@ def run(context: StepContext) -> Metrics:
             f"Earlier versions have only {earlier} labelled solutions to train on, "
             f"so replay is {share:.1%} of the training rows, and not {settings.share:.1%}",
         )
-    return {"rows": len(taken), "share": share}
+    figures = {"rows": len(taken), "share": share}
+    # A sample of all the history would otherwise be the same artifact as it, and its own ancestor.
+    (context.output("replay") / "replay.json").write_text(json.dumps(figures))
+    return figures

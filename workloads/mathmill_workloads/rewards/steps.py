@@ -11,7 +11,10 @@ from mathmill_workloads.models.prefix_tree import Tokens
 from mathmill_workloads.models.tokenizer import Tokenizer
 
 # A displayed formula or a block of code is never cut.
-_WHOLE = r"```.*?(?:```|\Z)|\$\$.*?(?:\$\$|\Z)|(?<!\\)\\\[.*?(?:\\\]|\Z)"
+_WHOLE = (
+    r"```.*?(?:```|\Z)|\$\$.*?(?:\$\$|\Z)|(?<!\\)\\\[.*?(?:\\\]|\Z)"
+    r"|\\begin\{(?P<environment>(?!enumerate|itemize)[A-Za-z]+\*?)\}.*?(?:\\end\{(?P=environment)\}|\Z)"
+)
 
 
 def split_steps(text: str, separators: Sequence[str]) -> list[str]:

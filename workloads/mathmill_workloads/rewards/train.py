@@ -38,9 +38,9 @@ def run(context: StepContext) -> Metrics:
     lessons = Lessons(context, settings, start)
     order = Order(lessons.training, settings, context.description.seed)
     if settings.optimizer.warmup_steps > order.steps:
-        raise InputError(f"spec.optimizer.warmupSteps is more than the run's {order.steps} steps")
+        raise InputError(f"the reward model's optimizer.warmupSteps is more than its {order.steps} steps")
     if not len(lessons.held_out):
-        context.warn("held out", "no question is held out, so the model was not measured. Raise spec.heldOut")
+        context.warn("held out", "no labelled question is held out, so the reward model was not measured")
     context.report_activity("loading the model")
     learner = Learner(context, start.load_scorer_to_train(placement, lessons.longest), settings.optimizer)
     headline = Trainer(learner, RewardLearning(learner, lessons, order), start).train(order.steps)

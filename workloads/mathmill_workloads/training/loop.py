@@ -155,7 +155,8 @@ class Trainer(State, Generic[ExampleT]):
         if self._step == 0:
             raise MathmillError(f"{message}, before any update. Check the weights of {self._start.label}")
         rate = learning_rate(self._learner.settings, self._step - 1, steps)
-        message += f", after an update at a rate of {rate:g}. Lower spec.optimizer.learningRate"
+        owner = "spec." if "model" in self._context.description.outputs else "the reward model's "
+        message += f", after an update at a rate of {rate:g}. Lower {owner}optimizer.learningRate"
         # One that was written on a stop has not been put to the test until a step follows it.
         saved = self._checkpoints.latest() if "checkpoint" in self._context.description.outputs else None
         if saved and saved.position < self._step:

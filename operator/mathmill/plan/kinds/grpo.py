@@ -5,7 +5,14 @@ from mathmill.api.kinds.reward_model import RewardModelSettings
 from mathmill.api.policies import Posing
 from mathmill.api.validation import Fault, InvalidManifestError
 from mathmill.plan.planning import Planning
-from mathmill.plan.policies import OUTPUTS, policy_inputs, policy_settings, problems_of, reward_model_of
+from mathmill.plan.policies import (
+    OUTPUTS,
+    policy_inputs,
+    policy_settings,
+    problems_of,
+    reward_model_of,
+    rule_of,
+)
 from mathmill.plan.reward_models import overridden, plan_labels, plan_next_version, versions_up_to
 from mathmill.plan.steps import Product
 from mathmill.plan.training import model_step
@@ -33,7 +40,7 @@ def plan(spec: GRPOSpec, planning: Planning) -> dict[str, Product]:
 def _train(
     spec: GRPOSpec, planning: Planning, number: int, policy: Product, reward_model: Product | None
 ) -> dict[str, Product]:
-    settings = policy_settings(planning, GRPOSettings) | ({"iteration": number} if number else {})
+    settings = policy_settings(spec, planning, GRPOSettings) | ({"iteration": number} if number else {})
     inputs = policy_inputs(
         spec, planning, policy, reward_model, has_reference=spec.kl_coefficient > 0, resumes=not number
     )
@@ -46,7 +53,7 @@ def _retrain(
     versions = versions_up_to(previous, planning)
     # The policy is asked and judged as it is in training.
     asked = spec.model_dump(include=set(Posing.model_fields)) | {
-        "answerFormat": spec.reward.rule.answer_format
+        "answerFormat": rule_of(spec, planning).answer_format
     }
     stated = overridden(versions[0].settings, spec.retraining.model_dump(exclude_unset=True))
     settings = RewardModelSettings.model_validate(stated | asked)

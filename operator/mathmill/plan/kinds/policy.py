@@ -22,7 +22,7 @@ def plan(spec: PolicySpec, planning: Planning) -> dict[str, Product]:
     inputs = policy_inputs(
         spec, planning, policy, reward_model_of(spec, planning), has_reference=spec.has_reference
     )
-    settings = policy_settings(planning, PolicyRunSettings)
+    settings = policy_settings(spec, planning, PolicyRunSettings)
     return planning.step("train", TRAIN[spec.method], settings, [*inputs, *sampled.items()]) | sampled
 
 
