@@ -1,5 +1,3 @@
-import random
-
 import pytest
 import torch
 from hypothesis import given
@@ -10,16 +8,15 @@ from mathmill_workloads.models.architectures import FAST_ARCHITECTURES
 from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.prefix_tree import PrefixTree
-from mathmill_workloads.sampling import Decoding, Request, sampler_for
 from support import tiny
+from support.scoring import (
+    SETTINGS,
+    assert_same_scores_and_gradients,
+    assert_samples_match,
+    examples,
+    sequences,
+)
 
-EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
-SETTINGS = {
-    "gpt2": {"num_key_value_heads": None},
-    "qwen2_moe": EXPERTS | {"shared_expert_intermediate_size": 16},
-    "qwen3_moe": EXPERTS,
-    "smollm3": {"no_rope_layer_interval": 2},
-}
 DYNAMIC = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}
 NEED_THE_PLAIN_PATH = [
     ("mistral", {"sliding_window": 5}),
@@ -35,46 +32,12 @@ ALL = [(name, SETTINGS.get(name, {}), True) for name in sorted(FAST_ARCHITECTURE
 ]
 
 
-def examples(longest=40, vocabulary=tiny.VOCABULARY):
-    """Groups that share an opening, with outputs that repeat, extend and part from each other."""
-    chance = random.Random(0)
-
-    def tokens(count):
-        return tuple(chance.randrange(2, vocabulary) for _ in range(count))
-
-    opening, found = tokens(longest // 2), []
-    for prompt in (opening + tokens(3), opening + tokens(9), opening, tokens(1)):
-        stem = tokens(5)
-        outputs = [stem, stem, stem + tokens(longest), stem[:2] + tokens(7), (tiny.EOS,), tokens(longest)]
-        found += [Example(prompt, output) for output in outputs]
-    chance.shuffle(found)
-    return found
-
-
-def assert_same_scores_and_gradients(model, plain, batch, temperature=0.7, tolerance=2e-4):
-    ours = model.log_probs(batch, temperature).cpu()
-    expected = torch.cat(tiny.padded_log_probs(plain, batch, temperature))
-    torch.testing.assert_close(ours, expected, atol=tolerance, rtol=tolerance)
-    weights = torch.linspace(-1, 1, len(ours)) / len(ours)
-    (ours @ weights).backward()
-    (expected @ weights).backward()
-    torch.testing.assert_close(
-        tiny.gradients(model.network), tiny.gradients(plain), atol=tolerance / 10, rtol=tolerance * 10
-    )
-
-
 @pytest.mark.parametrize(("architecture", "settings", "is_fast"), ALL)
 def test_scores_and_samples_match_transformers(architecture, settings, is_fast):
     model, plain = tiny.model(architecture, **settings), tiny.network(architecture, **settings)
     assert model.is_fast == is_fast
     assert_same_scores_and_gradients(model, plain, examples())
-
-    requests = [Request(prompt, range(4)) for prompt in [(2, 3, 4, 5, 6, 7), (2, 3), (8, 7)]]
-    groups = sampler_for(model).sample(requests, Decoding(12, frozenset({tiny.EOS}), temperature=0.8))
-    pairs = [(request.prompt, one) for request, group in zip(requests, groups, strict=True) for one in group]
-    expected = tiny.padded_log_probs(plain, [Example(prompt, one.tokens) for prompt, one in pairs], 0.8)
-    sampled = torch.tensor([value for _, one in pairs for value in one.log_probs])
-    torch.testing.assert_close(sampled, torch.cat(expected), atol=2e-4, rtol=2e-4)
+    assert_samples_match(model, plain)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "phi"])
@@ -84,11 +47,6 @@ def test_many_blocks_of_attention_and_of_the_vocabulary(monkeypatch, architectur
     settings = {"attention_bias": True, "tie_word_embeddings": True, "vocab_size": 200}
     model, plain = tiny.model(architecture, **settings), tiny.network(architecture, **settings)
     assert_same_scores_and_gradients(model, plain, examples(longest=200, vocabulary=150))
-
-
-def sequences(length):
-    chance = random.Random(length)
-    return [Example((2,), tuple(chance.choices(range(tiny.VOCABULARY), k=length))) for _ in range(3)]
 
 
 @pytest.mark.parametrize("architecture", sorted(FAST_ARCHITECTURES))

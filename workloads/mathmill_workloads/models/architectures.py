@@ -1,5 +1,8 @@
 """Which models may take the fast path."""
 
+from typing import Any
+
+from torch import nn
 from transformers import PreTrainedModel
 
 # In these, tokens meet only in plain softmax attention, places come only from position ids, and the
@@ -25,6 +28,15 @@ FAST_ARCHITECTURES = frozenset(
 )
 # The others change with the longest sequence in the batch.
 _FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")
+# Their layers compute just what Llama's do, so ours can stand in for them.
+_LLAMA_FAMILY = ("Llama", "Mistral", "Qwen2", "Qwen3", "SmolLM3")
+
+
+def llama_parts(network: nn.Module, kind: str) -> list[Any]:
+    """The modules of a kind, such as MLP, if the network is of Llama's family."""
+    return [
+        module for module in network.modules() if type(module).__name__.removesuffix(kind) in _LLAMA_FAMILY
+    ]
 
 
 def obstacle_to_fast_path(network: PreTrainedModel, longest: int) -> str | None:

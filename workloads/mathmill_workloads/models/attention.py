@@ -1,6 +1,7 @@
 """Our attention, plugged into transformers' attention interface."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from mathmill_workloads.models.device import Placement
+from mathmill_workloads.models.device import Placement, to_device
+from mathmill_workloads.models.flash import BranchAttention
 from mathmill_workloads.models.prefix_tree import PrefixTree
 
 IMPLEMENTATION = "mathmill"
@@ -40,10 +42,29 @@ def causal(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
 
 
 class TreeAttention:
-    """Each node of a prefix tree attends to itself and its ancestors.
+    """Each node of a prefix tree attends to itself and its ancestors."""
 
-    Nodes are taken in blocks. In depth-first order, all that a block can see is the block itself and the
-    ancestors of its first node, so the cost follows the sequences' length and not the tree's size.
+    def __init__(self, tree: PrefixTree, placement: Placement) -> None:
+        self._tree, self._placement = tree, placement
+        self._branches = None if placement.on_cpu else BranchAttention(tree, placement)
+
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        if self._branches:
+            query, key, value = (part.to(self._placement.dtype) for part in (query, key, value))
+            if self._branches.suits(query, key, value):
+                return self._branches(query, key, value, scale)
+        return self._blocks(query, key, value, scale)
+
+    @cached_property
+    def _blocks(self) -> "BlockAttention":
+        return BlockAttention(self._tree, self._placement)
+
+
+class BlockAttention:
+    """A tree's attention on any device, with a mask for each block of nodes.
+
+    In depth-first order, all that a block can see is the block itself and the ancestors of its first node,
+    so the cost follows the sequences' length and not the tree's size.
     """
 
     def __init__(self, tree: PrefixTree, placement: Placement) -> None:
@@ -55,12 +76,14 @@ class TreeAttention:
             # Each block copies its ancestors' keys, so it grows with them to keep memory linear.
             queries = np.arange(start, min(start + max(smallest, len(ancestors) // 4), len(tree)))
             keys = np.concatenate([ancestors, queries])
-            visible = torch.from_numpy((keys <= queries[:, None]) & (queries[:, None] < tree.ends[keys]))
+            visible = to_device(
+                (keys <= queries[:, None]) & (queries[:, None] < tree.ends[keys]), placement.device
+            )
             # Additive, or every layer would convert it and keep its own copy.
-            self._masks.append(torch.where(visible.to(placement.device), 0.0, -torch.inf).to(placement.dtype))
+            self._masks.append(torch.where(visible, 0.0, -torch.inf).to(placement.dtype))
             seen.append(keys)
             start += len(queries)
-        self._seen = torch.from_numpy(np.concatenate(seen)).to(placement.device)
+        self._seen = to_device(np.concatenate(seen), placement.device)
         self._query_counts, self._key_counts = ([mask.shape[side] for mask in self._masks] for side in (0, 1))
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:

@@ -2,41 +2,29 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from mathmill_workloads.models import attention
-from mathmill_workloads.models.architectures import obstacle_to_fast_path
-from mathmill_workloads.models.device import Placement
+from mathmill_workloads.models.architectures import llama_parts, obstacle_to_fast_path
+from mathmill_workloads.models.batching import Example, ExampleT, Lineup
+from mathmill_workloads.models.device import Placement, to_device
+from mathmill_workloads.models.fused_layers import activation_bytes, use_fused_layers
 from mathmill_workloads.models.lean_layers import use_lean_layers
 from mathmill_workloads.models.onednn import use_onednn
-from mathmill_workloads.models.prefix_tree import PrefixTree, Tokens, common_length
+from mathmill_workloads.models.prefix_tree import PrefixTree
+from mathmill_workloads.runtime.ranks import Ranks
+
+__all__ = ["Backbone", "Example", "ExampleT"]
 
 # A micro-batch's default size, in computed tokens.
-FEWEST_CPU_TOKENS, MOST_CPU_TOKENS, GPU_TOKENS = 512, 1536, 4096
-
-
-@dataclass
-class Example:
-    prompt: Tokens
-    completion: Tokens
-
-    @property
-    def inputs(self) -> Tokens:
-        """The last token is only predicted, never read."""
-        return self.prompt + self.completion[:-1]
-
-    @property
-    def members(self) -> Sequence["Example"]:
-        """The sequences that its loss needs in one pass."""
-        return (self,)
-
-
-ExampleT = TypeVar("ExampleT", bound=Example)
+FEWEST_CPU_TOKENS, MOST_CPU_TOKENS, GPU_TOKENS, MOST_GPU_TOKENS = 512, 1536, 4096, 32768
+# Where a model's activations are known, it takes this share of a GPU's memory instead.
+ACTIVATION_SHARE = 0.25
 
 
 class Backbone(ABC):
@@ -54,6 +42,8 @@ class Backbone(ABC):
             use_onednn(network)
             if self.is_fast:
                 use_lean_layers(network)
+        if self.is_fast and not placement.on_cpu:
+            use_fused_layers(network, placement.dtype)
 
     @property
     def is_fast(self) -> bool:
@@ -67,31 +57,17 @@ class Backbone(ABC):
     def nothing(self) -> Tensor:
         """A zero that has passed through the whole network."""
 
-    def micro_batches(self, examples: Sequence[ExampleT], budget: int | None = None) -> list[list[ExampleT]]:
-        """Cuts examples into parts of about `budget` computed tokens, keeping like prefixes together."""
-        ordered = sorted(examples, key=lambda example: example.inputs)
-        inputs = [[member.inputs for member in example.members] for example in ordered]
-        longest = max(len(tokens) for members in inputs for tokens in members)
+    def micro_batches(
+        self, examples: Sequence[ExampleT], budget: int | None = None, ranks: Ranks | None = None
+    ) -> list[list[ExampleT]]:
+        """Cuts examples into parts of at most `budget` computed tokens, keeping like prefixes together.
+
+        Ranks wait for each other at every pass, so all cut theirs into as many like parts as any needs.
+        """
+        lineup = Lineup(examples, shares_prefixes=self.is_fast)
         # By default: room for several examples on one prompt, and some room beside even the longest.
-        usual = (
-            min(MOST_CPU_TOKENS, max(FEWEST_CPU_TOKENS, 6 * longest)) if self.placement.on_cpu else GPU_TOKENS
-        )
-        budget = budget or max(usual, longest * 3 // 2)
-
-        def cost(members: list[Tokens], previous: Tokens) -> int:
-            pairs = zip([previous, *members], members, strict=False)
-            added = (len(tokens) - common_length(before, tokens) for before, tokens in pairs)
-            return sum(added) if self.is_fast else longest * len(members)
-
-        parts: list[list[ExampleT]] = []
-        used = budget
-        for number, (example, members) in enumerate(zip(ordered, inputs, strict=True)):
-            used += cost(members, inputs[number - 1][0])
-            if not parts or used > budget:
-                parts.append([])
-                used = cost(members, ())
-            parts[-1].append(example)
-        return parts
+        parts = lineup.within(budget or max(self._usual_tokens(lineup.longest), lineup.longest * 3 // 2))
+        return lineup.evenly(max(ranks.gather(len(parts)))) if ranks and ranks.count > 1 else parts
 
     def hidden_states(self, tokens: Tensor, positions: Tensor, attend: attention.Attend) -> Tensor:
         """The fast path's forward pass: [batch, tokens] in, [batch, tokens, width] out."""
@@ -104,5 +80,14 @@ class Backbone(ABC):
     def tree_states(self, tree: PrefixTree, attend: attention.Attend) -> Tensor:
         return self.hidden_states(self.tensor([tree.tokens]), self.tensor([tree.positions]), attend)[0]
 
-    def tensor(self, values: object) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.long, device=self.device)
+    def tensor(self, values: ArrayLike) -> Tensor:
+        return to_device(np.asarray(values, dtype=np.int64), self.device)
+
+    def _usual_tokens(self, longest: int) -> int:
+        if self.placement.on_cpu:
+            return min(MOST_CPU_TOKENS, max(FEWEST_CPU_TOKENS, 6 * longest))
+        if not (self.is_fast and llama_parts(self.network, "MLP")):
+            return GPU_TOKENS
+        # All of it, not what is free: the reference and the update must cut a batch alike.
+        room = torch.cuda.get_device_properties(self.device).total_memory * ACTIVATION_SHARE
+        return min(MOST_GPU_TOKENS, int(room / activation_bytes(self.network.config, self.placement.dtype)))

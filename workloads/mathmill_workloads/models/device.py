@@ -3,7 +3,9 @@
 import os
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from mathmill.api.generation import Precision
 from mathmill_workloads.runtime.context import StepContext, log
@@ -22,6 +24,12 @@ class Placement:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+
+def to_device(values: ArrayLike, device: torch.device) -> torch.Tensor:
+    """A plain copy would wait for all the work that a GPU has queued."""
+    tensor = torch.from_numpy(np.asarray(values))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def place(context: StepContext, precision: Precision) -> Placement:

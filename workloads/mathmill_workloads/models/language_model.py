@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from mathmill_workloads.models import attention, causal_cpu
 from mathmill_workloads.models.backbone import Backbone, Example
+from mathmill_workloads.models.fused_head import fused_log_probs
 from mathmill_workloads.models.head import chosen_log_probs
 from mathmill_workloads.models.onednn import OneDnnLinear
-from mathmill_workloads.models.prefix_tree import PrefixTree
+from mathmill_workloads.models.prefix_tree import Indices, PrefixTree
 
 
 class LanguageModel(Backbone):
@@ -41,20 +42,25 @@ class LanguageModel(Backbone):
         tree = PrefixTree([example.inputs for example in examples])
         hidden = self.tree_states(tree, attention.TreeAttention(tree, self.placement))
         predictors = [path[len(one.prompt) - 1 :] for path, one in zip(tree.paths, examples, strict=True)]
-        nodes, rows = np.unique(np.concatenate(predictors), return_inverse=True)
         targets = np.concatenate([example.completion for example in examples])
-
-        states = hidden.index_select(0, self.tensor(nodes))
-        return chosen_log_probs(self.head, states, rows, targets, temperature)
+        return self._chosen(hidden, np.concatenate(predictors), targets, temperature)
 
     def _block_log_probs(self, examples: Sequence[Example], temperature: float) -> Tensor:
         """Pretraining's sequences have one length and share nothing, so they need no mask."""
         tokens = np.array([example.prompt + example.completion for example in examples])
         positions = torch.arange(tokens.shape[1] - 1, device=self.device)[None]
-        head, targets = self.head, tokens[:, 1:].ravel()
-        attend = causal_cpu.causal if isinstance(head, OneDnnLinear) else attention.causal
-        states = self.hidden_states(self.tensor(tokens[:, :-1]), positions, attend).flatten(0, 1)
-        return chosen_log_probs(head, states, np.arange(len(targets)), targets, temperature)
+        attend = causal_cpu.causal if isinstance(self.head, OneDnnLinear) else attention.causal
+        hidden = self.hidden_states(self.tensor(tokens[:, :-1]), positions, attend).flatten(0, 1)
+        return self._chosen(hidden, np.arange(len(hidden)), tokens[:, 1:].ravel(), temperature)
+
+    def _chosen(self, hidden: Tensor, predictors: Indices, targets: Indices, temperature: float) -> Tensor:
+        if self.placement.on_cpu:
+            nodes, rows = np.unique(predictors, return_inverse=True)
+            states = hidden.index_select(0, self.tensor(nodes))
+            return chosen_log_probs(self.head, states, rows, targets, temperature)
+        # Through fp32, in which the gradients of a node that predicts for many outputs are then summed.
+        states = hidden.float().index_select(0, self.tensor(predictors))
+        return fused_log_probs(self.head, states, self.tensor(targets), temperature, self.placement.dtype)
 
     def _plain_log_probs(self, examples: Sequence[Example], temperature: float) -> Tensor:
         parts = []

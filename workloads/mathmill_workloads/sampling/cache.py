@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mathmill_workloads.models.device import to_device
 from mathmill_workloads.models.prefix_tree import Indices
 
 
@@ -16,9 +17,9 @@ class SharedKeys:
         padded = np.stack([np.pad(stretch, (0, length - len(stretch))) for stretch in stretches])
         is_padding = np.arange(length) >= lengths[:, None]
         self._device = device
-        self._nodes = torch.from_numpy(padded).to(device)
-        self._mask = torch.from_numpy(np.where(is_padding, -np.inf, 0)).to(device, torch.float32)
-        self._owners = np.arange(len(stretches))
+        self._nodes = to_device(padded, device)
+        self._mask = to_device(np.where(is_padding, -np.inf, 0).astype(np.float32), device)
+        self._owners, self._seated = np.arange(len(stretches)), np.arange(0)
         # For each layer, [keys and values, owners, heads, length, width].
         self._layers: list[Tensor] = []
 
@@ -28,9 +29,11 @@ class SharedKeys:
 
     def seat(self, owners: Indices) -> None:
         """Seats each row at its owner's table, so that one product serves all of an owner's rows."""
-        present = np.unique(owners)
+        if np.array_equal(owners, self._seated):
+            return
+        present, self._seated = np.unique(owners), owners
         if len(present) <= 0.75 * len(self._owners):
-            kept = torch.from_numpy(np.searchsorted(self._owners, present)).to(self._device)
+            kept = to_device(np.searchsorted(self._owners, present), self._device)
             for layer, states in enumerate(self._layers):
                 self._layers[layer] = states[:, kept]
             self._mask, self._owners = self._mask[kept], present
@@ -43,12 +46,12 @@ class SharedKeys:
         places = ((tables[:, None] * heads + np.arange(heads)) * self._seats + seats[:, None]).ravel()
         sitters = np.zeros(len(self._owners) * heads * self._seats, dtype=np.int64)
         sitters[places] = np.arange(len(places))
-        self._places, self._sitters = (torch.from_numpy(one).to(self._device) for one in (places, sitters))
+        self._places, self._sitters = (to_device(one, self._device) for one in (places, sitters))
         self._score_mask = self._mask.repeat_interleave(heads, 0)[:, None]
 
-    def scores(self, layer: int, queries: Tensor) -> Tensor:
+    def scores(self, layer: int, queries: Tensor, scale: float) -> Tensor:
         keys = self._layers[layer][0].flatten(0, 1)
-        return self._by_row(torch.baddbmm(self._score_mask, self._by_table(queries), keys.mT), queries)
+        return self._by_row(_scores(self._by_table(queries), keys, scale, self._score_mask), queries)
 
     def mix(self, layer: int, weights: Tensor) -> Tensor:
         return self._by_row(torch.bmm(self._by_table(weights), self._layers[layer][1].flatten(0, 1)), weights)
@@ -63,11 +66,14 @@ class SharedKeys:
 class DecodingAttention:
     """Attention for one new token a row, over the shared keys and the row's own.
 
-    All in fp32: bf16 would round large scores by a whole unit, and the trainer's fused kernel does not.
+    The cache is in `dtype`, but scores are always fp32: bf16 would round large ones by a whole unit, and
+    the trainer's fused kernel does not.
     """
 
-    def __init__(self, shared: list[SharedKeys], most_rows: int, most_tokens: int) -> None:
-        self._shared = shared
+    def __init__(
+        self, shared: list[SharedKeys], most_rows: int, most_tokens: int, dtype: torch.dtype
+    ) -> None:
+        self._shared, self._dtype = shared, dtype
         self._capacity = most_rows, most_tokens
         # For each layer, [keys and values, rows, heads, tokens, width].
         self._own: list[Tensor] = []
@@ -77,9 +83,7 @@ class DecodingAttention:
         """Row i goes on from the last token's row `parents[i]`."""
         moved = np.flatnonzero(parents != np.arange(len(parents)))
         if self._own and len(moved):
-            targets, sources = (
-                torch.from_numpy(rows).to(self._own[0].device) for rows in (moved, parents[moved])
-            )
+            targets, sources = (to_device(rows, self._own[0].device) for rows in (moved, parents[moved]))
             for own in self._own:
                 written = own[:, :, :, : self._length]
                 written.index_copy_(1, targets, written[:, sources])
@@ -88,7 +92,7 @@ class DecodingAttention:
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         with torch.autocast(query.device.type, enabled=False):
-            return self._attend(query.float(), key, value, scale).to(value.dtype)
+            return self._attend(query.to(self._dtype), key, value, scale).to(value.dtype)
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         layer, (rows, heads, _, width) = self._layer, key.shape
@@ -100,12 +104,23 @@ class DecodingAttention:
         own_keys[:, -1], own_values[:, -1] = key.reshape(-1, width), value.reshape(-1, width)
 
         # The query heads that share a key head go through one product.
-        queries = (query * scale).reshape(rows * heads, -1, width)
-        scores = [torch.bmm(queries, own_keys.mT), *(part.scores(layer, queries) for part in self._shared)]
-        own_weights, *shared_weights = (
-            torch.cat(scores, 2).softmax(2).split([one.shape[2] for one in scores], 2)
-        )
+        queries = query.reshape(rows * heads, -1, width)
+        scores = [
+            _scores(queries, own_keys, scale),
+            *(part.scores(layer, queries, scale) for part in self._shared),
+        ]
+        all_weights = torch.cat(scores, 2).softmax(2).to(self._dtype)
+        own_weights, *shared_weights = all_weights.split([one.shape[2] for one in scores], 2)
         mixed = torch.bmm(own_weights, own_values)
         for part, weights in zip(self._shared, shared_weights, strict=True):
             mixed += part.mix(layer, weights)
         return mixed.view(rows, 1, -1, width)
+
+
+def _scores(queries: Tensor, keys: Tensor, scale: float, mask: Tensor | None = None) -> Tensor:
+    if keys.dtype == torch.float32:
+        queries = queries * scale
+        return torch.bmm(queries, keys.mT) if mask is None else torch.baddbmm(mask, queries, keys.mT)
+    # Only CUDA has this product. It is scaled afterwards, so that the queries are not rounded again.
+    scores = torch.bmm(queries, keys.mT, out_dtype=torch.float32)
+    return scores.mul_(scale) if mask is None else torch.add(mask, scores, alpha=scale)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mathmill.api.errors import MathmillError
+from mathmill_workloads.models.device import to_device
 from mathmill_workloads.models.prefix_tree import Indices
 from mathmill_workloads.sampling.interface import Completion, Decoding
 
@@ -32,12 +33,14 @@ class Draws:
 
     def draw(self, logits: Tensor, rows: Indices) -> tuple[Indices, NDArray[np.bool_]]:
         """Extends each live completion from its row of `logits`. Returns their tokens, and which go on."""
-        uniforms = torch.from_numpy(self._uniforms[self.alive, self.position]).to(logits.device)
-        drawn, log_probs = _draw(logits, torch.from_numpy(rows).to(logits.device), uniforms, self._decoding)
-        if not log_probs.isfinite().all():
+        uniforms = to_device(self._uniforms[self.alive, self.position], logits.device)
+        drawn = _draw(logits, to_device(rows, logits.device), uniforms, self._decoding)
+        # A token's one wait for a GPU. fp64 holds both parts exactly.
+        numbers, log_probs = torch.stack([part.double() for part in drawn]).cpu().numpy()
+        if not np.isfinite(log_probs).all():
             raise MathmillError("the model's logits are not finite numbers, so its weights are damaged")
-        tokens = self._tokens[self.alive, self.position] = drawn.cpu().numpy()
-        self._log_probs[self.alive, self.position] = log_probs.cpu().numpy()
+        tokens = self._tokens[self.alive, self.position] = numbers.astype(np.int64)
+        self._log_probs[self.alive, self.position] = log_probs
         self.position += 1
         self._lengths[self.alive] = self.position
         stops = np.isin(tokens, self._stop_tokens)

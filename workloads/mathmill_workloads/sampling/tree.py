@@ -33,7 +33,7 @@ class TreeSampler(WaveSampler):
         numbers = {prompt: number for number, prompt in enumerate(dict.fromkeys(prompts))}
         hidden, opening, rest = self._read_prompts(list(numbers))
         shared = [rest, opening] if opening else [rest]
-        attend = DecodingAttention(shared, len(prompts), decoding.max_tokens)
+        attend = DecodingAttention(shared, len(prompts), decoding.max_tokens, self._cache_dtype)
         prompt_lengths = np.array([len(prompt) for prompt in numbers])
         row_of_completion = np.array([numbers[prompt] for prompt in prompts])
         prompt_of_row = np.arange(len(numbers))
@@ -64,7 +64,7 @@ class TreeSampler(WaveSampler):
         attend = TreeAttention(tree, model.placement)
 
         def attend_and_keep(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-            states = torch.cat([key, value]).float()
+            states = torch.cat([key, value]).to(self._cache_dtype)
             for part in filter(None, (opening, rest)):
                 part.add_layer(states)
             return attend(query, key, value, scale)
@@ -78,9 +78,10 @@ def _branch(rows: Indices, tokens: Indices) -> tuple[Indices, Indices, Indices]:
 
     A first child keeps its parent's place where it can, so that few rows of the cache are copied.
     """
-    (parents, tokens), branch_of_pair = np.unique(np.stack([rows, tokens]), axis=1, return_inverse=True)
+    pairs, branch_of_pair = np.unique(rows << 32 | tokens, return_inverse=True)
+    parents, tokens = np.divmod(pairs, 1 << 32)
     stays = (parents < len(parents)) & (np.diff(parents, prepend=-1) > 0)
     places = parents.copy()
     places[~stays] = np.setdiff1d(np.arange(len(parents)), parents[stays])
     order = places.argsort()
-    return parents[order], tokens[order], places[branch_of_pair.ravel()]
+    return parents[order], tokens[order], places[branch_of_pair]

@@ -32,6 +32,9 @@ class WaveSampler(ABC):
         self._model = model
         self._cache_tokens = cache_tokens
         self._on_token = on_token
+        # A CPU has no product of bf16 factors that gives fp32, and transformers' cache may hold either.
+        is_rounded = model.is_fast and not model.placement.on_cpu
+        self._cache_dtype = model.placement.dtype if is_rounded else torch.float32
 
     def sample(self, requests: Sequence[Request], decoding: Decoding) -> list[list[Completion]]:
         orders = [
@@ -77,7 +80,7 @@ class WaveSampler(ABC):
         heads = getattr(config, "num_attention_heads", None) or 1
         cached_heads = getattr(config, "num_key_value_heads", None) or heads
         head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
-        token_bytes = 2 * config.num_hidden_layers * cached_heads * head_width * torch.float32.itemsize
+        token_bytes = 2 * config.num_hidden_layers * cached_heads * head_width * self._cache_dtype.itemsize
         if placement.on_cpu:
             return int(CPU_CACHE_BYTES // token_bytes)
         free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()

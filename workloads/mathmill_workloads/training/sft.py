@@ -81,7 +81,7 @@ class FineTuning:
 
     def loss(self, part: Sequence[Sample], whole: Batch[Sample]) -> Shares:
         log_probs = self._model.log_probs(part)
-        trained = log_probs.new_tensor([flag for sample in part for flag in sample.trained])
+        trained = self._model.tensor([flag for sample in part for flag in sample.trained])
         return {"loss": -(log_probs * trained).sum() / whole.size}
 
     def after_step(self, row: Metrics) -> Metrics:
