@@ -8,12 +8,15 @@ from torch._dynamo.testing import CompileCounter
 from torch._subclasses import FakeTensorMode
 from transformers import Qwen2Config
 
+from mathmill.api.policies import Lora
 from mathmill_workloads.models import flash, fused_head, fusion
 from mathmill_workloads.models.architectures import FAST_ARCHITECTURES
 from mathmill_workloads.models.attention import BlockAttention
 from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.fused_layers import activation_bytes
+from mathmill_workloads.models.language_model import LanguageModel
+from mathmill_workloads.models.lora import add_adapters
 from mathmill_workloads.models.prefix_tree import PrefixTree
 from mathmill_workloads.models.recomputation import recompute_layers
 from support import tiny
@@ -193,3 +196,13 @@ def test_a_gpu_takes_the_flash_kernel_and_never_waits_or_compiles_again(monkeypa
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert not fusion.Fused.has_failed
+
+
+def test_adapters_learn_through_the_fused_layers(place):
+    ours, plain = tiny.network("qwen2"), tiny.network("qwen2")
+    for network in (ours, plain):
+        for adapter in add_adapters(network, Lora(rank=2), seed=0).values():
+            adapter.B.data += 0.05
+    model = LanguageModel(ours.to(place().device), place(), 400)
+    assert_same_scores_and_gradients(model, plain, examples())
+    assert_samples_match(model, plain)

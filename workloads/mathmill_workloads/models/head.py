@@ -1,4 +1,4 @@
-"""Log-probs of chosen tokens, without ever holding a whole row of logits."""
+"""Log-probs of chosen tokens on a CPU, without ever holding a whole row of logits."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from mathmill_workloads.models import onednn
 from mathmill_workloads.models.prefix_tree import Indices
 
-# The logits in one block: what a CPU's cache holds, or enough to keep a GPU busy.
-CPU_LOGITS, GPU_LOGITS = 1 << 20, 1 << 27
+# The logits in one block: what a CPU's cache holds.
+CPU_LOGITS = 1 << 20
 # So many are kept for the backward pass. The rest are computed again.
-KEPT_CPU_LOGITS, KEPT_GPU_LOGITS = 1 << 26, 1 << 30
+KEPT_CPU_LOGITS = 1 << 26
 _ALIGNMENT = 64
 
 Product = Callable[..., Tensor]
@@ -32,8 +32,7 @@ class _ChosenLogProbs(torch.autograd.Function):
         temperature: float,
         product: Product,
     ) -> Tensor:
-        size, room = (CPU_LOGITS, KEPT_CPU_LOGITS) if states.is_cpu else (GPU_LOGITS, KEPT_GPU_LOGITS)
-        width = size // len(states) // _ALIGNMENT * _ALIGNMENT or _ALIGNMENT
+        room, width = KEPT_CPU_LOGITS, CPU_LOGITS // len(states) // _ALIGNMENT * _ALIGNMENT or _ALIGNMENT
         context.blocks = [slice(start, start + width) for start in range(0, len(weight), width)]
         context.temperature, context.product = temperature, product
         chosen, peaks, sums = states.new_zeros(len(rows), dtype=torch.float32), [], []
@@ -85,10 +84,9 @@ def chosen_log_probs(
     head: nn.Linear, states: Tensor, rows: Indices, tokens: Indices, temperature: float
 ) -> Tensor:
     """log softmax(head(states) / temperature)[rows, tokens], in fp32."""
-    device = states.device
-    dtype = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else states.dtype
+    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else states.dtype
     factors = (None if one is None else one.to(dtype) for one in (states, head.weight, head.bias))
-    places = (torch.from_numpy(one).to(device) for one in (rows, tokens))
+    places = map(torch.from_numpy, (rows, tokens))
     product = onednn.product if isinstance(head, onednn.OneDnnLinear) else nn.functional.linear
     return _chosen_log_probs(*factors, *places, temperature, product)
 

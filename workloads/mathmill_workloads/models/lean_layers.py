@@ -8,10 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from mathmill_workloads.models.architectures import llama_parts
 from mathmill_workloads.models.lora import adapter_of
 from mathmill_workloads.models.onednn import OneDnnLinear, product, product_gradients
-
-_FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3", "SmolLM3")
 
 
 class _RootMeanSquareNorm(torch.autograd.Function):
@@ -77,14 +76,11 @@ def _mlp(module: Any, inputs: Tensor) -> Any:
 
 
 def use_lean_layers(network: nn.Module) -> None:
-    modules: list[Any] = list(network.modules())
-    for module in modules:
-        name = type(module).__name__
-        if name.removesuffix("RMSNorm") in _FAMILIES:
-            module.forward = MethodType(_norm, module)
-        elif (
-            name.removesuffix("MLP") in _FAMILIES
-            and module.config.hidden_act == "silu"
+    for module in llama_parts(network, "RMSNorm"):
+        module.forward = MethodType(_norm, module)
+    for module in llama_parts(network, "MLP"):
+        if (
+            module.config.hidden_act == "silu"
             and isinstance(module.down_proj, OneDnnLinear)
             and module.down_proj.bias is None
         ):

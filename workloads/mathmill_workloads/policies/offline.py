@@ -8,6 +8,7 @@ from typing import Generic
 from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
 from mathmill_workloads.models.backbone import ExampleT
+from mathmill_workloads.models.batching import deal
 from mathmill_workloads.models.tokenizer import read_json
 from mathmill_workloads.policies.rollout import Rollout, tokens_in
 from mathmill_workloads.policies.sample import SAMPLER_FILE
@@ -87,7 +88,7 @@ class Offline(Generic[ExampleT]):
             self.usable[shuffled_index(at, len(self.usable), context.description.seed)] for at in positions
         )
         examples = [one for number in numbers for one in self._choose(self._stored.group(number))]
-        own = context.ranks.share(examples)
+        own = deal(examples, context.ranks)
         workshop.add_reference_log_probs(own, temperature=1)
         rollouts = [one for example in examples for one in example.members if isinstance(one, Rollout)]
         figures = tokens_in(rollouts) | {

@@ -36,10 +36,11 @@ class Learner(Generic[ModelT]):
             self.updater = Updater(model, settings)
 
     def micro_batches(self, examples: Sequence[ExampleT]) -> list[list[ExampleT]]:
+        """Every rank must call it."""
         # Ranks that fetch weights from each other must keep in step; the plain path makes a pass each.
         one_each = self.updater.divides_weights and not self.model.is_fast
         budget = 1 if one_each else self.context.description.compute.micro_batch_tokens
-        return self.model.micro_batches(examples, budget) if examples else []
+        return self.model.micro_batches(examples, budget, self.context.ranks)
 
     def sum_over(
         self, examples: Sequence[ExampleT], score: Callable[[Sequence[ExampleT]], Shares], activity: str
