@@ -14,6 +14,7 @@ from datasets import Dataset
 from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
+from harness import TRL_SETTINGS
 from mathmill_workloads.grading import Grader
 
 
@@ -57,18 +58,10 @@ def main(folder: Path) -> None:
         per_device_train_batch_size=spec["microBatch"],
         gradient_accumulation_steps=spec["questionsPerStep"] * spec["groupSize"] // spec["microBatch"],
         max_completion_length=spec["sampling"]["maxTokens"],
-        loss_type="grpo",
-        beta=0.04,
-        use_bias_correction_kl=False,
-        learning_rate=1e-6,
-        lr_scheduler_type="constant",
-        adam_beta2=0.95,
         bf16=spec["precision"] == "bf16",
-        gradient_checkpointing=False,
         use_cpu=not torch.cuda.is_available(),
         seed=spec["seed"],
-        save_strategy="no",
-        report_to="none",
+        **TRL_SETTINGS,
     )
     meter = Meter()
     trainer = GRPOTrainer(

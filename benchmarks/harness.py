@@ -14,6 +14,18 @@ import psutil
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("MATHMILL_DATA", HERE.parents[1] / "shared" / "data")).resolve()
+# They give TRL's GRPOTrainer the objective and optimiser of a GRPORun, and nothing else to do.
+TRL_SETTINGS: dict[str, Any] = {
+    "loss_type": "grpo",
+    "beta": 0.04,
+    "use_bias_correction_kl": False,
+    "learning_rate": 1e-6,
+    "lr_scheduler_type": "constant",
+    "adam_beta2": 0.95,
+    "gradient_checkpointing": False,
+    "save_strategy": "no",
+    "report_to": "none",
+}
 
 
 @dataclass(frozen=True)

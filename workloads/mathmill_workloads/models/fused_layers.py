@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import rms_norm, silu
 
 from mathmill_workloads.models.architectures import llama_parts
 from mathmill_workloads.models.attention import Attend
@@ -82,13 +82,23 @@ def _rotated(heads: Tensor, cosines: Tensor, sines: Tensor, direction: int) -> T
     return (heads.float() * cosines[:, None] + direction * turned).to(heads.dtype)
 
 
+def _is_decoding(inputs: Tensor) -> bool:
+    """With one token a row, the host sets the pace, and a compiled call costs it more than a few others."""
+    return inputs.shape[1] == 1
+
+
 def _norm(module: Any, dtype: torch.dtype, inputs: Tensor) -> Tensor:
-    # Already in the type of the products that follow, each of which would otherwise convert it.
+    """In the type of the products that follow, each of which would otherwise convert it."""
+    if _is_decoding(inputs):
+        weight = module.weight.to(inputs.dtype)
+        return rms_norm(inputs, weight.shape, weight, module.variance_epsilon).to(dtype)
     arguments = inputs.flatten(0, -2), module.weight, module.variance_epsilon, dtype
     return _step(_normalised, _norm_gradients, *arguments).view(inputs.shape)
 
 
 def _mlp(module: Any, inputs: Tensor) -> Any:
+    if _is_decoding(inputs):
+        return type(module).forward(module, inputs)
     rows = inputs.flatten(0, -2)
     inner = _step(_gated, _gate_gradients, module.gate_proj(rows), module.up_proj(rows))
     return module.down_proj(inner).view(inputs.shape)
