@@ -95,9 +95,9 @@ def main(folder: Path) -> None:
     description = StepDescription(fingerprint="gpu", attempt=1, workload="", settings={}, outputs=[])
     context = StepContext(description, FolderStore(folder / "store"), folder)
     placement = place(context, "bf16")
-    result = {"gradientError": gradient_error(given, placement, case)}
-    gc.collect()  # The layers and their fused functions refer to each other.
-    result |= {"steps": time_steps(context, given, placement, case), "isFused": not Fused.has_failed}
+    result = {"steps": time_steps(context, given, placement, case), "isFused": not Fused.has_failed}
+    gc.collect()  # Frees the models, whose layers and their fused functions refer to each other.
+    result["gradientError"] = gradient_error(given, placement, case)
     (folder / "mathmill.json").write_text(json.dumps(result))
 
 

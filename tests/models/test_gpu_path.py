@@ -118,7 +118,7 @@ def test_pytorchs_own_entry_point_takes_the_call_and_differentiates_it():
 def compile_with(like_a_gpu, monkeypatch):
     def use(backend):
         torch._dynamo.reset()
-        monkeypatch.setattr(fusion, "BACKEND", backend)
+        monkeypatch.setattr(fusion, "COMPILER", {"backend": backend})
         monkeypatch.setattr(fusion.Fused, "has_failed", False)
         fusion._compiled.cache_clear()
         return backend
@@ -206,3 +206,7 @@ def test_adapters_learn_through_the_fused_layers(place):
     model = LanguageModel(ours.to(place().device), place(), 400)
     assert_same_scores_and_gradients(model, plain, examples())
     assert_samples_match(model, plain)
+
+
+def test_pytorch_knows_the_compilers_options():
+    assert fusion._compiled(lambda rows: rows)
