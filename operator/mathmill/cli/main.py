@@ -47,13 +47,26 @@ def run(paths: Paths, namespace: Namespace = None) -> None:
 
 @app.command()
 def plan(
-    paths: Paths, namespace: Namespace = None, cluster: OnCluster = False, context: Context = None
+    paths: Paths,
+    estimates: Annotated[
+        bool, typer.Option("--estimates", help="Show GPU memory and disk space even for small runs.")
+    ] = False,
+    gpu_memory: Annotated[str, typer.Option(metavar="SIZE", help="The memory of each GPU.")] = "80Gi",
+    model_config: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=PATH", help="The config.json of a Model that is not imported yet."),
+    ] = None,
+    namespace: Namespace = None,
+    cluster: OnCluster = False,
+    context: Context = None,
 ) -> None:
-    """Check manifests, and show what a run would do."""
+    """Check manifests, and show what a run would do and whether it would fit."""
+    from mathmill.cli.estimates import parse_options
     from mathmill.cli.places import Where
     from mathmill.cli.planning import show_plan
 
-    show_plan(paths, Where(namespace, cluster, context))
+    asked = parse_options(estimates, gpu_memory, model_config or [])
+    show_plan(paths, Where(namespace, cluster, context), asked)
 
 
 @app.command()

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from mathmill.api.resource import Key, Resource
-from mathmill.api.source import Source
+from mathmill.api.source import ResolveSettings, Source
 from mathmill.api.validation import InvalidManifestError, parse_resource
 from mathmill.cli.cluster import Cluster
+from mathmill.cli.estimates import Asked, show_estimates
 from mathmill.cli.places import OnCluster, Where
 from mathmill.cli.pushing import pushed_uri
 from mathmill.cli.text import print_table
@@ -18,6 +19,8 @@ from mathmill.local.project import open_projects
 from mathmill.local.sources import pin_local_sources
 from mathmill.plan.decide import Observed, ResourcePlan, decide
 from mathmill.plan.history import History
+from mathmill.plan.imports import RESOLVE
+from mathmill.plan.planning import LocalSource
 from mathmill.plan.status import OUTDATED
 from mathmill.plan.steps import Step
 from mathmill.store import Store
@@ -26,34 +29,41 @@ from mathmill.store.attempts import whole_checkpoints
 _HEADERS = ("RESOURCE", "STEP", "ACTION", "FINGERPRINT", "WHY")
 
 
-def show_plan(paths: list[Path], where: Where) -> None:
+def show_plan(paths: list[Path], where: Where, asked: Asked) -> None:
     if not where.is_cluster:
         for project in open_projects(paths, where.namespace or "default"):
-            history = project.ledger.history()
-            print_table(
-                _HEADERS, _rows(project.decide(history).plans.values(), history, project.ledger.store)
-            )
+            history, store = project.ledger.history(), project.ledger.store
+            plans = list(project.decide(history).plans.values())
+            print_table(_HEADERS, _rows(plans, history, store))
+            show_estimates(plans, history, store, dict(_local_sources(plans)), asked, project.home.folder)
         return
     with ExitStack() as resources:
         default = Cluster(where.context, where.namespace, resources).namespace
         for namespace, manifests in read_manifests(paths, default).items():
-            _show_cluster_plan(OnCluster(Cluster(where.context, namespace, resources)), manifests)
+            _show_cluster_plan(OnCluster(Cluster(where.context, namespace, resources)), manifests, asked)
 
 
-def _show_cluster_plan(place: OnCluster, manifests: dict[Key, Manifest]) -> None:
+def _show_cluster_plan(place: OnCluster, manifests: dict[Key, Manifest], asked: Asked) -> None:
     """As if the manifests were pushed and applied. It shows too what that changes for other resources."""
     ledger, applied = place.ledger(), dict(_applied(place))
     given = {key: manifest.resource for key, manifest in manifests.items()}
-    for key, source in pin_local_sources(place.home, manifests).items():
+    for key, source in (sources := pin_local_sources(place.home, manifests)).items():
         spec = given[key].spec.model_copy(update={"source": Source(uri=pushed_uri(ledger.store, source))})
         given[key] = replace(given[key], spec=spec)
     history = ledger.history()
     before, after = (decide(resources, history, Observed()).plans for resources in (applied, applied | given))
     refuse([manifest.explain(fault) for key, manifest in manifests.items() for fault in after[key].faults])
-    shown = (
+    shown = [
         plan for key, plan in after.items() if key in given or _identities(plan) != _identities(before[key])
-    )
+    ]
     print_table(_HEADERS, _rows(shown, history, ledger.store))
+    show_estimates(shown, history, ledger.store, sources, asked, home=None)
+
+
+def _local_sources(plans: Iterable[ResourcePlan]) -> Iterator[tuple[Key, LocalSource]]:
+    for step in (step for plan in plans for step in plan.steps if step.type is RESOLVE):
+        if step.location and (pinned := ResolveSettings.model_validate(step.settings).local):
+            yield step.owner, LocalSource(step.location, pinned)
 
 
 def _applied(place: OnCluster) -> Iterator[tuple[Key, Resource]]:
