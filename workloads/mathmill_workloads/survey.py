@@ -14,6 +14,7 @@ from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.runtime.checkpoints import Checkpoints, State
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.sampling import derive_seeds
+from mathmill_workloads.sampling.backends import fixed_backend
 from mathmill_workloads.solving import Solution, Solver
 
 Solved = tuple[Problem, list[Solution]]
@@ -25,12 +26,13 @@ class Survey(ExitStack):
         self._context, self._settings, self._journal = context, settings, journal
         placement = join(context, settings.precision)
         context.report_activity("loading the model")
-        folder = ModelFolder(context.input("policy"))
+        folder = ModelFolder(policy := context.input("policy"))
         self.prompter = Prompter(folder, settings.prompt, settings.sampling.max_tokens, settings.mode)
         self.problems = [one for dataset in context.inputs("problems") for one in self.prompter.read(dataset)]
-        model = folder.load(placement, self.prompter.longest, weights=placement.dtype)
         self.judge = Judge(context, settings.mode, settings.answer_format, settings.programs, Isabelle())
-        self.solver = Solver(context, model, self.prompter, self.enter_context(self.judge))
+        self.enter_context(self.judge)
+        backend = fixed_backend(context, policy, placement, self.prompter.longest, self)
+        self.solver = Solver(context, backend, self.prompter, self.judge)
 
     def run(
         self, problems: Sequence[Problem], rows_of: Callable[[list[Solved]], Iterable[Json]], *salt: int | str

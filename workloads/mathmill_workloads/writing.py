@@ -1,13 +1,22 @@
 """What a model writes for a prompt: in one go or, with tools, in turns with its programs' output."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from mathmill_workloads.models.prefix_tree import Tokens
 from mathmill_workloads.prompting.prompter import Prompter
-from mathmill_workloads.sampling import Completion, Decoding, Request, Sampler, StopStrings, derive_seeds
+from mathmill_workloads.sampling import (
+    Completion,
+    Decoding,
+    Request,
+    Sampler,
+    StopStrings,
+    as_finished,
+    derive_seeds,
+)
 from mathmill_workloads.sandbox import Outcome
 from mathmill_workloads.sandbox.code_blocks import last_program
 
@@ -72,10 +81,14 @@ class Writer:
         openings: Sequence[Opening | None],
         temperature: float,
         top_p: float,
+        on_whole: Callable[[dict[int, Output]], None],
         *,
         has_tools: bool,
-    ) -> list[Output]:
-        """An output for each seed of each request. Its opening and tool output count towards its length."""
+    ) -> None:
+        """An output for each seed of each request. Its opening and tool output count towards its length.
+
+        `on_whole` is given the outputs as they end, by their place among all.
+        """
         stops = self._prompter.stops + (TOOL_CALL,) * has_tools
         ends = StopStrings(stops, self._tokenizer.decode) if stops else None
         decoding = Decoding(self._prompter.max_tokens, self._tokenizer.stop_tokens, temperature, top_p, ends)
@@ -90,34 +103,44 @@ class Writer:
             else request
             for request, one in zip(requests, openings, strict=True)
         ]
-        opened = [one for _, one in starts]
-        writing = list(zip(outputs, seeds, strict=True))
+        opened, writing = [one for _, one in starts], list(range(len(outputs)))
         while writing:
             longest = max(request.max_tokens or decoding.max_tokens for request in requests)
-            groups = self._sampler.sample(requests, replace(decoding, max_tokens=longest))
-            completions = [one for group in groups for one in group]
-            for at, opening in enumerate(opened):
-                if opening:
-                    completions[at] = _whole_turn(opening, len(outputs[at].tokens), completions[at], ends)
-            opened = []
-            turns = zip(
-                writing, completions, self._tokenizer.decode([one.tokens for one in completions]), strict=True
-            )
-            calling = [
-                pair for pair, one, text in turns if self._take_turn(pair[0], one, text, has_tools=has_tools)
-            ]
-            programs = [
-                last_program(output.turns[-1].removesuffix(TOOL_CALL)) or NO_PROGRAM for output, _ in calling
-            ]
-            outcomes = self._run(programs) if programs else []
-            writing = [
-                pair for pair, outcome in zip(calling, outcomes, strict=True) if self._show(pair[0], outcome)
-            ]
-            requests = [
-                Request(one.prompt + one.tokens, derive_seeds(1, seed, len(one.runs)), self._room(one))
-                for one, seed in writing
-            ]
-        return outputs
+            limited, calling = replace(decoding, max_tokens=longest), list[int]()
+            with closing(as_finished(self._sampler, requests, limited)) as stream:
+                for finished in stream:
+                    turns = {writing[number]: one for number, one in finished.items()}
+                    for at in turns:
+                        if opening := opened[at]:
+                            turns[at] = _whole_turn(opening, len(outputs[at].tokens), turns[at], ends)
+                            opened[at] = None
+                    calls = self._take_turns(outputs, turns, has_tools=has_tools)
+                    on_whole({at: outputs[at] for at in turns if at not in calls})
+                    calling += calls
+            writing = self._call_tools(outputs, sorted(calling))
+            on_whole({at: outputs[at] for at in set(calling) - set(writing)})
+            requests = [self._next_turn(outputs[at], seeds[at]) for at in writing]
+
+    def _take_turns(
+        self, outputs: list[Output], turns: dict[int, Completion], *, has_tools: bool
+    ) -> set[int]:
+        """Gives the places of the outputs that call a tool."""
+        texts = zip(turns, self._tokenizer.decode([one.tokens for one in turns.values()]), strict=True)
+        return {
+            at for at, text in texts if self._take_turn(outputs[at], turns[at], text, has_tools=has_tools)
+        }
+
+    def _call_tools(self, outputs: list[Output], calling: list[int]) -> list[int]:
+        """Gives the places of the outputs that go on."""
+        programs = [
+            last_program(outputs[at].turns[-1].removesuffix(TOOL_CALL)) or NO_PROGRAM for at in calling
+        ]
+        outcomes = self._run(programs) if programs else []
+        return [at for at, outcome in zip(calling, outcomes, strict=True) if self._show(outputs[at], outcome)]
+
+    def _next_turn(self, output: Output, seed: int) -> Request:
+        seeds = derive_seeds(1, seed, len(output.runs))
+        return Request(output.prompt + output.tokens, seeds, self._room(output))
 
     def _earlier_turns(self, opening: Opening) -> Output:
         """The output as it stood before the turn in which the opening ends."""
@@ -159,9 +182,9 @@ class Writer:
 def _whole_turn(opening: Opening, start: int, rest: Completion, ends: StopStrings | None) -> Completion:
     """The opening's tokens from `start`, with the rest of their turn."""
     tokens, cut_off = opening.tokens[start:] + rest.tokens, rest.cut_off
-    if ends:  # The sampler sees only its own tokens, so it misses a stop string that the opening begins.
-        places = range(opening.length - start + 1, len(tokens) + 1)[: ends.reach]
-        if True in (found := ends.are_in([tokens[max(0, at - ends.reach) : at] for at in places])):
-            tokens, cut_off = tokens[: places[found.index(True)]], False
+    known = opening.length - start
+    # The sampler sees only its own tokens, so it misses a stop string that the opening begins.
+    if ends and (end := ends.first_end(tokens[: known + ends.reach], known)):
+        tokens, cut_off = tokens[:end], False
     log_probs = [*opening.output.log_probs[start : opening.length], *rest.log_probs]
     return Completion(tokens, log_probs[: len(tokens)], cut_off)

@@ -1,11 +1,12 @@
 """Where and how a step runs. None of it is part of a fingerprint."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from mathmill.api.base import Json, Name, Schema, Text
+from mathmill.api.sampler import FITS_THE_GPUS, SamplerCompute
 from mathmill.api.tracking import Tracking
 
 # Only a field with no type takes both 0.5 and 500m on a cluster.
@@ -42,6 +43,8 @@ class Volume(Schema):
 class StepCompute(Schema):
     """What one step runs on."""
 
+    model_config = ConfigDict(json_schema_extra=FITS_THE_GPUS)
+
     gpus: NonNegativeInt | None = None
     """GPUs on each node. Unset, a local run takes one if there is one, and a cluster gives its default."""
     cpu: Cores | None = None
@@ -55,7 +58,9 @@ class StepCompute(Schema):
     micro_batch_tokens: PositiveInt | None = None
     """Tokens in one forward and backward pass. Lower it to save memory; the update stays the same."""
     sampling_batch_tokens: PositiveInt | None = None
-    """Tokens that the sampler's attention cache may hold. Lower it to save memory."""
+    """Tokens that the built-in sampler's attention cache may hold. Lower it to save memory."""
+    sampler: SamplerCompute = SamplerCompute()
+    """What samples a model's outputs, and on which of the GPUs."""
     nodes: PositiveInt = 1
     """The number of nodes: DeepSpeed joins them in training, else Ray. Locally they share the machine."""
     zero: int = Field(2, ge=1, le=3)
@@ -109,3 +114,12 @@ class Compute(StepCompute):
         for cover in (name.partition("-")[0], name):
             shared |= self.steps.get(cover, StepCompute()).model_dump(mode="json", exclude_unset=True)
         return StepCompute.model_validate(shared)
+
+    @model_validator(mode="after")
+    def _sampler_fits(self) -> Self:
+        """Only what is stated together. A step checks the rest, since it knows whether it trains."""
+        overrides = {f"steps.{name}: ": one for name, one in self.steps.items()}
+        for place, one in (overrides | {"": self}).items():
+            if misfit := one.sampler.misfit(one.gpus or 0):
+                raise ValueError(place + misfit)
+        return self

@@ -80,6 +80,8 @@ class PolicySettings(Posing):
     """The outputs sampled for each question."""
     updates_per_round: PositiveInt = 1
     """Optimiser steps taken on each sampled batch."""
+    overlap_sampling: bool = False
+    """Samples each batch while the one before is trained on, so from weights that are one batch old."""
     kl_coefficient: NonNegativeFloat = 0.04
     """β, the weight of the KL term. At 0, no reference model is loaded."""
     clip_range: float = Field(0.2, gt=0, lt=1)

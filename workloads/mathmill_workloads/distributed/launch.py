@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from mathmill.api.compute import StepCompute
-from mathmill.api.step import EXIT_STOPPED, crash_of
+from mathmill.api.step import EXIT_STOPPED, StepDescription, crash_of
 from mathmill_workloads.runtime.context import StepContext, log
 
 # Names the file at which the ranks of one machine meet, so that they open no port to the network.
@@ -19,7 +19,7 @@ TOGETHER_SECONDS = 5
 
 def launch(context: StepContext, arguments: list[str], *, in_pod: bool) -> int | None:
     """The exit code, once the ranks have ended. None if this process should do the work itself."""
-    compute = context.description.compute
+    compute = _for_the_trainer(context.description)
     if not find_spec("torch"):  # The workload will say what to install.
         return None
     here, nodes = _ranks_here(compute, in_pod), compute.nodes if in_pod else 1
@@ -56,6 +56,14 @@ def launch(context: StepContext, arguments: list[str], *, in_pod: bool) -> int |
     finally:
         shutil.rmtree(context.scratch, ignore_errors=True)
     return 0
+
+
+def _for_the_trainer(description: StepDescription) -> StepCompute:
+    """Without the GPUs that only sample. A step that gives both of these outputs samples what it trains."""
+    compute = description.compute
+    left = (compute.gpus or 0) - compute.sampler.gpus
+    keeps_some = left > 0 and {"rollouts", "checkpoint"} <= set(description.outputs)
+    return compute.model_copy(update={"gpus": left}) if keeps_some else compute
 
 
 def _ranks_here(compute: StepCompute, in_pod: bool) -> int:

@@ -20,6 +20,7 @@ from mathmill_workloads.prompting.shots import ExampleSource
 from mathmill_workloads.runtime.checkpoints import Checkpoints, State
 from mathmill_workloads.runtime.context import Input, StepContext
 from mathmill_workloads.sampling import derive_seeds
+from mathmill_workloads.sampling.backends import fixed_backend
 from mathmill_workloads.solving import GRADER_FAILED, Solution, Solver
 
 Solved = tuple[Problem, Solution, list[Solution]]
@@ -64,7 +65,7 @@ def run(context: StepContext) -> Metrics:
     settings = context.settings(EvalStepSettings)
     placement = join(context, settings.precision)
     context.report_activity("loading the model")
-    folder = ModelFolder(context.input("model"))
+    folder = ModelFolder(model := context.input("model"))
     datasets = zip(settings.names, context.inputs("benchmark"), strict=True)
     benchmarks = [Benchmark(context, settings, folder, name, dataset) for name, dataset in datasets]
     overlaps = (
@@ -73,15 +74,14 @@ def run(context: StepContext) -> Metrics:
     (checkpoints := Checkpoints(context, ["samples"], State())).restore()
     with Judge(context, settings.mode, settings.answer_format, settings.programs, settings.isabelle) as judge:
         judge.prepare(problem for benchmark in benchmarks for problem in benchmark.problems)
-        model = folder.load(
-            placement, max(one.prompter.longest for one in benchmarks), weights=placement.dtype
-        )
+        longest = max(one.prompter.longest for one in benchmarks)
+        backend = fixed_backend(context, model, placement, longest, stack=judge)
         total, before = sum(len(benchmark.problems) for benchmark in benchmarks), 0
         context.report_progress(checkpoints.position, total)
         with checkpoints.saving_on_stop():
             for benchmark in benchmarks:
                 solver, first = (
-                    Solver(context, model, benchmark.prompter, judge),
+                    Solver(context, backend, benchmark.prompter, judge),
                     checkpoints.position - before,
                 )
                 for chunk in _solved(benchmark.problems, first, solver, settings, context.description.seed):

@@ -2,7 +2,8 @@
 
     (1/G) Σ_i (1/|o_i|) Σ_t [ min(ρ·A, clip(ρ, 1−ε, 1+ε)·A) − β·(u − log u − 1) ]
 
-with ρ = π/π_old and u = π_ref/π, both at token t of output i.
+with ρ = π/π_old and u = π_ref/π, both at token t of output i. Where the sampler is not exactly π_old, the
+min is also multiplied by a truncated importance weight.
 """
 
 import statistics
@@ -14,7 +15,7 @@ from torch import Tensor
 
 from mathmill.api.kinds.grpo import GRPOSettings
 from mathmill_workloads.models.language_model import LanguageModel
-from mathmill_workloads.policies.rollout import Rollout, old_log_probs, per_token, sampler_gap
+from mathmill_workloads.policies.rollout import Rollout, importance, old_log_probs, per_token, sampler_gap
 from mathmill_workloads.training.method import Batch
 from mathmill_workloads.training.updater import Shares
 
@@ -67,7 +68,8 @@ def grpo_loss(
         log_probs,
         _by_sequence(log_probs.detach(), old, own_means, part) if settings.ratio == "sequence" else old,
         per_token(log_probs, part, lambda one: one.reference_log_probs or one.old_log_probs),
-        per_token(log_probs, part, Rollout.advantages),
+        # A weight is positive, so on A it is the same as on the min.
+        per_token(log_probs, part, Rollout.advantages) * importance(old, part),
         settings,
     )
     lengths = {"token": whole.metrics["tokens"] / whole.size, "maxTokens": settings.sampling.max_tokens}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from mathmill.api.base import Json, Metrics
+from mathmill_workloads.models.batching import deal
 from mathmill_workloads.policies.rollout import Rollout, tokens_in
 from mathmill_workloads.policies.rounds import TIMINGS, Rounds
 from mathmill_workloads.policies.spread import SpreadWatch
@@ -39,6 +40,8 @@ class Online:
         return self._loss(part, whole)
 
     def after_step(self, row: Metrics) -> Metrics:
+        if not row.get("staleness"):  # Otherwise the policy has moved, and the sampler was checked before.
+            self._workshop.live.require_fresh(row["samplerGap"])
         if not self._updates_left:
             self._questions_used += int(row["questions"])
             self._updates_left = self._settings.updates_per_round
@@ -66,5 +69,5 @@ class Online:
             replace(one, prompt=tuple(one.prompt), completion=tuple(one.completion)) for one in rollouts
         ]
         self._round = Batch(
-            self._ranks.share(examples), len(examples), tokens_in(examples) | state["metrics"]
+            deal(examples, self._ranks), len(examples), tokens_in(examples) | state["metrics"]
         )

@@ -18,7 +18,14 @@ from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.scoring_model import ScoringModel
 from mathmill_workloads.policies.grpo_loss import clipped, ratio_of
 from mathmill_workloads.policies.online import Online
-from mathmill_workloads.policies.rollout import Rollout, by_example, old_log_probs, per_token, sampler_gap
+from mathmill_workloads.policies.rollout import (
+    Rollout,
+    by_example,
+    importance,
+    old_log_probs,
+    per_token,
+    sampler_gap,
+)
 from mathmill_workloads.policies.rounds import Rounds
 from mathmill_workloads.policies.workshop import Workshop
 from mathmill_workloads.runtime.context import StepContext
@@ -48,7 +55,9 @@ def ppo_loss(
 ) -> Shares:
     log_probs, epsilon = policy.log_probs(part, settings.sampling.temperature), settings.clip_range
     old, advantages = old_log_probs(log_probs, part), per_token(log_probs, part, Rollout.advantages)
-    surrogate, is_clipped = clipped(ratio_of(log_probs, old), advantages, epsilon, epsilon)
+    surrogate, is_clipped = clipped(
+        ratio_of(log_probs, old), advantages * importance(old, part), epsilon, epsilon
+    )
     kl = old - per_token(old, part, lambda one: one.reference_log_probs or one.old_log_probs)
     figures = {"loss": -surrogate, "kl": kl, "clipRate": is_clipped, "samplerGap": sampler_gap(old, part)}
     return {name: _share(values, part, whole) for name, values in figures.items()}

@@ -9,6 +9,9 @@ from torch import Tensor
 from mathmill.api.base import Metrics
 from mathmill_workloads.models.backbone import Example
 
+# Where importance weights are truncated. It is TRL's default too.
+MAX_IMPORTANCE = 3.0
+
 
 @dataclass
 class Rollout(Example):
@@ -21,6 +24,8 @@ class Rollout(Example):
     """The places of the tokens that the model did not write."""
     returns: Sequence[float] = ()
     """What PPO's value model is to predict."""
+    is_off_policy: bool = False
+    """Whether it was drawn by other arithmetic than π_old's, or from older weights."""
 
     @property
     def length(self) -> int:
@@ -63,6 +68,14 @@ def old_log_probs(log_probs: Tensor, rollouts: Sequence[Rollout]) -> Tensor:
 def sampler_gap(old: Tensor, rollouts: Sequence[Rollout]) -> Tensor:
     """At each token, how far the sampler's log-prob was from the trainer's."""
     return (per_token(old, rollouts, lambda one: one.sampler_log_probs) - old).abs()
+
+
+def importance(old: Tensor, rollouts: Sequence[Rollout]) -> Tensor | float:
+    """At each token, min(π_old/π_sampler, 3): what corrects for sampling from not quite π_old."""
+    if not any(rollout.is_off_policy for rollout in rollouts):
+        return 1.0
+    sampled = per_token(old, rollouts, lambda one: one.sampler_log_probs)
+    return (old.detach() - sampled).exp().clamp(max=MAX_IMPORTANCE)
 
 
 def tokens_in(rollouts: Sequence[Rollout]) -> Metrics:

@@ -18,10 +18,10 @@ from mathmill_workloads.models.backbone import Example, ExampleT
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.lora import adapters_off, add_adapters
+from mathmill_workloads.policies.live import LivePolicy
 from mathmill_workloads.policies.rollout import Rollout, by_example
 from mathmill_workloads.prompting.prompter import Prompter
 from mathmill_workloads.runtime.context import StepContext
-from mathmill_workloads.solving import Solver
 from mathmill_workloads.training.learner import Learner
 from mathmill_workloads.training.loop import Critic, Trainer
 from mathmill_workloads.training.method import Method
@@ -70,12 +70,11 @@ class Workshop(ExitStack):
         )
 
     @cached_property
-    def solver(self) -> Solver:
-        return Solver(self.context, self._whole_policy, self.prompter, self.judge)
-
-    def refresh_sampler(self) -> None:
-        if self.solver.model is not self.learner.model:
-            self.learner.copy_weights_to(self.solver.model)
+    def live(self) -> LivePolicy:
+        temperature = self.settings.sampling.temperature
+        return self.enter_context(
+            LivePolicy(self.learner, lambda: self._whole_policy, self.prompter, self.judge, temperature)
+        )
 
     def add_reference_log_probs(self, examples: Sequence[Example], temperature: float) -> None:
         """To the rollouts among this rank's examples. Every rank must call it."""
@@ -133,6 +132,6 @@ class Workshop(ExitStack):
         pace = self.settings.held_out
         if pace is None or (step % (pace.every or math.ceil(steps / 10)) and step != steps):
             return {}
-        self.refresh_sampler()
-        solved = self.solver.solve(self._held_out, [[0]] * len(self._held_out), temperature=0)
+        with self.live.up_to_date():
+            solved = self.live.solver.solve(self._held_out, [[0]] * len(self._held_out), temperature=0)
         return {"heldOutAccuracy": fmean(solution.verdict.correct for (solution,) in solved)}

@@ -9,12 +9,22 @@ from mathmill_workloads.sampling.interface import (
     Request,
     Sampler,
     StopStrings,
+    as_finished,
     derive_seeds,
 )
 from mathmill_workloads.sampling.plain import PlainSampler
 from mathmill_workloads.sampling.tree import TreeSampler
 
-__all__ = ["Completion", "Decoding", "Request", "Sampler", "StopStrings", "derive_seeds", "sampler_for"]
+__all__ = [
+    "Completion",
+    "Decoding",
+    "Request",
+    "Sampler",
+    "StopStrings",
+    "as_finished",
+    "derive_seeds",
+    "sampler_for",
+]
 
 
 def sampler_for(

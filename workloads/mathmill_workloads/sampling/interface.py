@@ -1,6 +1,7 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import chain, compress
+from typing import Protocol, runtime_checkable
 
 from mathmill.api.base import content_hash
 from mathmill_workloads.models.prefix_tree import Tokens
@@ -30,6 +31,15 @@ class StopStrings:
     def are_in(self, tails: Sequence[Tokens]) -> list[bool]:
         return [any(string in text for string in self.strings) for text in self.decode(tails)]
 
+    def first_end(self, tokens: Sequence[int], known: int) -> int | None:
+        """How many tokens there are up to the first that completes one, after the `known` that do not."""
+        ends, reach = range(known + 1, len(tokens) + 1), self.reach
+        # Most hold none, and one look at them all shows it.
+        if not ends or not self.are_in([tuple(tokens[max(0, ends[0] - reach) :])])[0]:
+            return None
+        found = self.are_in([tuple(tokens[max(0, end - reach) : end]) for end in ends])
+        return next(compress(ends, found), None)
+
 
 @dataclass(frozen=True)
 class Decoding:
@@ -53,6 +63,24 @@ class Completion:
 class Sampler(Protocol):
     def sample(self, requests: Sequence[Request], decoding: Decoding) -> list[list[Completion]]:
         """For each request, a completion for each of its seeds."""
+
+
+# Completions by their number, counting through the seeds of all the requests.
+Finished = dict[int, Completion]
+
+
+@runtime_checkable
+class Streaming(Protocol):
+    def stream(self, requests: Sequence[Request], decoding: Decoding) -> Iterator[Finished]:
+        """The completions of `sample`, as they end."""
+
+
+def as_finished(sampler: Sampler, requests: Sequence[Request], decoding: Decoding) -> Generator[Finished]:
+    """Completions as they end or, from a sampler that cannot stream, all at once."""
+    if isinstance(sampler, Streaming):
+        yield from sampler.stream(requests, decoding)
+    else:
+        yield dict(enumerate(chain.from_iterable(sampler.sample(requests, decoding))))
 
 
 def derive_seeds(count: int, *identity: int | str) -> list[int]:

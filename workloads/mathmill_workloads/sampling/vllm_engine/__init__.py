@@ -1,0 +1,1 @@
+"""The vLLM back end. Each engine is a child process of one rank, and only that process imports vLLM."""
