@@ -20,7 +20,9 @@ def engines_of(process=None):
     found = []
     for child in (process or psutil.Process()).children(recursive=True):
         try:
-            found += [child] * (child.cmdline()[1:] == ["-P", "-m", "mathmill_workloads.sampling.vllm_engine.server"])
+            found += [child] * (
+                child.cmdline()[1:] == ["-P", "-m", "mathmill_workloads.sampling.vllm_engine.server"]
+            )
         except psutil.NoSuchProcess:
             continue
     return found

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveI
 
 from mathmill.api.base import Schema, cluster_rules
 
-# The part of a GPU's memory that vLLM takes by default: beside a trainer, and alone.
+# The part of a GPU's memory that vLLM takes by default: beside another model, and alone.
 SHARED_MEMORY, OWN_MEMORY = 0.4, 0.85
 
 _NEEDS_VLLM = (
@@ -42,7 +42,7 @@ class SamplerCompute(Schema):
     tensor_parallel: PositiveInt = 1
     """The GPUs of one node over which each vLLM engine divides the model."""
     memory_share: float | None = Field(None, gt=0, lt=1)
-    """The part of each GPU's memory that vLLM takes; by default, 0.4 beside a trainer and else 0.85."""
+    """The part of each GPU's memory that vLLM takes; by default, 0.4 beside another model and else 0.85."""
     timeout_seconds: PositiveFloat = 600
     """An engine that has work and is silent for this long counts as crashed."""
 

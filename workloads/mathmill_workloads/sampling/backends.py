@@ -40,7 +40,7 @@ def uses_vllm(context: StepContext, placement: Placement) -> bool:
     settings = context.description.compute.sampler
     if settings.backend == "builtin" or (settings.backend == "auto" and placement.on_cpu):
         return False
-    if (found := find_spec("vllm")) and found.origin:  # A bare folder of that name has no origin.
+    if find_spec("vllm"):
         return True
     if settings.needs_vllm:
         raise missing_extra("vllm", "vllm")

@@ -128,7 +128,8 @@ class Vllm(AbstractContextManager["Vllm"]):
 
     def _options(self, model: Input, longest: int) -> Json:
         settings, on_cpu = self._context.description.compute.sampler, self.placement.on_cpu
-        share = settings.memory_share or (SHARED_MEMORY if self._takes_turns else OWN_MEMORY)
+        has_company = not self.is_apart and (self._is_trained or self._context.given("reward-model"))
+        share = settings.memory_share or (SHARED_MEMORY if has_company else OWN_MEMORY)
         transfer = {"backend": CPU_TRANSFER if on_cpu else "ipc"}
         return {
             "model": str(model.folder),
