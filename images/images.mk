@@ -21,7 +21,7 @@ ifneq ($(filter publish,$(MAKECMDGOALS)),)
 REGISTRY := $(REQUIRED_REGISTRY)
 endif
 
-.PHONY: images publish
+.PHONY: images publish cuda-constraints
 
 images: $(IMAGES:%=image-%)
 
@@ -40,7 +40,6 @@ image-%:
 		--tag mathmill/$*:$(VERSION) --build-arg VERSION=$(VERSION) $(BASE:%=--build-arg BASE=%) \
 		$(TORCH_ARGUMENT:%=--build-arg %) $(BUILD_FLAGS) .
 
-image-workloads-cuda: TORCH_ARGUMENT = TORCH_RELEASE=$(TORCH_RELEASE)
 image-workloads-cpu: TORCH_ARGUMENT = TORCH_FOLDER=$(TORCH_FOLDER)
 image-workloads-cpu: $(TORCH_FOLDER)/.downloaded
 
@@ -52,3 +51,18 @@ $(TORCH_FOLDER)/.downloaded:
 	$(PYTHON) -m pip download --quiet --no-deps --python-version 3.11 --platform manylinux_2_28_$(MACHINE) \
 		--dest $(@D) $(TORCH)
 	touch $@
+
+# It keeps the versions of constraints.txt where it can, and reads only metadata. Nothing but DeepSpeed may be
+# built, and only in .venv, since a build's own environment can fetch a CUDA torch.
+cuda-constraints: | .venv/.train
+	$(BIN)/pip install --quiet uv
+	rm -rf dist/requirements
+	mkdir -p dist
+	$(BIN)/python images/list_requirements.py dist/requirements
+	cp constraints.txt dist/requirements/pins.txt
+	echo '$(TORCH_RELEASE)' | $(BIN)/uv pip compile --quiet - $(patsubst %,dist/requirements/%.txt,train tracking vllm) \
+		--python $(BIN)/python --python-version 3.11 --python-platform x86_64-manylinux_2_36 \
+		--only-binary :all: --no-binary deepspeed --no-build-isolation \
+		--no-header --no-annotate --output-file dist/requirements/pins.txt
+	{ echo '# All that the CUDA image installs, on x86-64. `make cuda-constraints` rewrites it.'; \
+		cat dist/requirements/pins.txt; } > images/constraints-cuda.txt
