@@ -10,10 +10,12 @@ from torch import Tensor
 from mathmill_workloads.runtime.context import log
 
 ResultT = TypeVar("ResultT")
-# Each further thread is a process that loads torch, and mixed orders are chosen by the number of rows.
-COMPILER: dict[str, Any] = {"options": {"compile_threads": 1, "triton.mix_order_reduction": False}}
-# Each width and type is compiled apart, and a step may hold several models.
-MOST_VARIANTS = 64
+COMPILER: dict[str, Any] = {
+    # Each width and type is compiled apart, and a step may hold several models.
+    "recompile_limit": 64,
+    # Each further thread is a process that loads torch, and mixed orders are chosen by the number of rows.
+    "options": {"compile_threads": 1, "triton.mix_order_reduction": False},
+}
 
 
 class Fused(Generic[ResultT]):
@@ -47,7 +49,7 @@ class Fused(Generic[ResultT]):
 
 @cache
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return torch.compile(function, fullgraph=True, dynamic=False, recompile_limit=MOST_VARIANTS, **COMPILER)
+    return torch.compile(function, fullgraph=True, dynamic=False, **COMPILER)
 
 
 def _with_open_rows(argument: object) -> object:
