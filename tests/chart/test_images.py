@@ -31,7 +31,7 @@ def test_the_cuda_pins_satisfy_the_project():
 
 
 def test_the_cuda_image_has_the_releases_that_are_tested():
-    pins, with_vllm = pins_in("images/constraints-cuda.txt"), pins_in("tests/vllm/requirements.txt")
+    pins, with_vllm = pins_in("images/constraints-cuda.txt"), pins_in("tests/real_vllm/requirements.txt")
     (torch,) = re.findall(r"TORCH_RELEASE := torch==(\S+)", (ROOT / "Makefile").read_text())
     tested = {
         "torch": torch,

@@ -32,8 +32,9 @@ class Finder:
             if digest not in self._stored:
                 self._stored[digest] = self._in_the_store(digest)
             return self._stored[digest]
-        owner = product.step.owner if product.step else None
-        if owner in self._sources:
+        if product.step is None:
+            return None
+        if (owner := product.step.owner) in self._sources:
             source = self._sources[owner]
             files = {file.name: Path(source.root, file.name) for file in source.resolved.files}
             config = _parsed(files[CONFIG].read_bytes()) if CONFIG in files else {}

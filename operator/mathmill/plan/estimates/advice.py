@@ -44,12 +44,13 @@ Knob = Callable[[Setup], Iterator[Setup]]
 
 
 def remedies(setup: Setup) -> list[Setup]:
-    """The least costly; and if that takes more GPUs, the least costly that does not."""
-    if (best := _search(setup, _KNOBS)) is None:
-        return []
-    if not {"gpus", "nodes"} & best.changes.keys():
-        return [best]
-    return [best, *filter(None, [_search(setup, [knob for knob in _KNOBS if knob is not _devices])])]
+    """The least costly; then the least costly with no more GPUs; then with no offloading either."""
+    found: list[Setup] = []
+    for barred in ((), (_devices,), (_devices, _offload)):
+        if (remedy := _search(setup, [knob for knob in _KNOBS if knob not in barred])) is None:
+            break
+        found += [remedy] * (remedy not in found)
+    return found
 
 
 def _search(setup: Setup, knobs: Sequence[Knob]) -> Setup | None:

@@ -6,6 +6,8 @@ from mathmill.api.compute import StepCompute
 from mathmill.plan.estimates.inputs import FP32, Model
 
 MOST_BUCKET_ELEMENTS = 200_000_000
+# DeepSpeed's defaults: the weights that ZeRO-3 keeps fetched, and the gradients that ZeRO-1 sends at once.
+LIVE_PARAMETERS, ALL_REDUCED_ELEMENTS = 1_000_000_000, 500_000_000
 
 
 class Learning(NamedTuple):
@@ -49,11 +51,15 @@ def learning_of(model: Model, trained: int, value: int, compute: StepCompute, ra
     # Gradients are sent in fp32, and one that outgrows the bucket goes whole.
     sending = value * bucket + (value + FP32) * max(bucket, largest)
     if compute.zero == 3:
-        fetched = value * (shape.other_parameters + 2 * shape.layer_parameters / shape.layers)
+        in_use = shape.other_parameters + 2 * shape.layer_parameters / shape.layers
+        # What is fetched is held twice: as it came, and by parameter.
+        fetched = value * min(2 * model.parameters, 2 * LIVE_PARAMETERS + in_use)
         gradients = FP32 * share * on_gpu
         return Learning(whole / ranks * on_gpu, optimiser, gradients, True, fetched + sending, gradients)
     if compute.zero == 2:
         gradients = FP32 * share * on_gpu
-        return Learning(whole, optimiser, gradients, False, sending + value * share * on_gpu, gradients)
+        return Learning(whole, optimiser, gradients, False, sending)
     rounded = value * trained * (value < FP32)
-    return Learning(whole, optimiser, FP32 * trained + rounded, on_gpu, sending, FP32 * share * on_gpu)
+    return Learning(
+        whole, optimiser, FP32 * trained + rounded, on_gpu, sending, FP32 * min(trained, ALL_REDUCED_ELEMENTS)
+    )

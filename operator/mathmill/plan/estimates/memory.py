@@ -39,7 +39,7 @@ def memory_of(job: Job, compute: StepCompute, gpu_bytes: int) -> Memory:
         return Memory(_fullest([_with_overhead(parts) for parts in (*updates, held | cache)]), gpu_bytes)
     awake, process = sampling.vllm_parts(job, compute, gpu_bytes), sampling.ENGINE_PROCESS_BYTES
     if not job.trains:
-        phases = [awake | {"overhead": CONTEXT_BYTES + process}]
+        phases = [awake | {"overhead": process}]
     elif sampling.sampling_gpus(job, compute):  # Those GPUs need only give vLLM its share.
         phases = [_with_overhead(parts) for parts in updates]
     else:

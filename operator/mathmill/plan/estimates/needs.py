@@ -132,7 +132,7 @@ def _about_gpus(need: Need) -> Iterator[str]:
     if not ways:
         yield f"{lack}. No setting is enough: use larger GPUs, a smaller model or shorter sequences"
     else:
-        yield f"{lack}. It fits with{' either' * (len(ways) > 1)}{''.join(ways)}"
+        yield f"{lack}. It fits with{' any of these' * (len(ways) > 1)}{''.join(ways)}"
 
 
 def _told(need: Need, remedy: Setup) -> str:
