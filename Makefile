@@ -5,7 +5,7 @@ TORCH ?= $(TORCH_RELEASE)
 BIN := .venv/bin
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: demo test test-vllm test-cluster test-full lint generate benchmark
+.PHONY: demo test test-vllm test-learning test-cluster test-full lint generate benchmark
 
 demo: .venv/.train
 	$(BIN)/mathmill init demo
@@ -18,6 +18,9 @@ test: .venv/.dev .services/.installed
 test-vllm: .venv/.dev .services/vllm/.installed
 	MATHMILL_TEST_VLLM=1 OMP_NUM_THREADS=1 .services/vllm/bin/python -m pytest tests/real_vllm --numprocesses 2 --dist loadfile
 
+test-learning: .venv/.dev
+	$(BIN)/pytest tests/learning
+
 # These start a node of their own, unless CLUSTER names a kubeconfig and REGISTRY the published images.
 ifdef CLUSTER
 ON_CLUSTER = KUBECONFIG='$(abspath $(CLUSTER))' MATHMILL_TEST_CLUSTER=named \
@@ -29,7 +32,7 @@ endif
 test-cluster: .venv/.dev .services/.installed
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster -m "not slow"
 
-test-full: .venv/.dev .services/.installed
+test-full: test-learning .services/.installed
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster
 
 lint: .venv/.dev

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -91,3 +92,6 @@ class Backbone(ABC):
         # All of it, not what is free: the reference and the update must cut a batch alike.
         room = torch.cuda.get_device_properties(self.device).total_memory * ACTIVATION_SHARE
         return min(MOST_GPU_TOKENS, int(room / activation_bytes(self.network.config, self.placement.dtype)))
+
+
+ModelT = TypeVar("ModelT", bound=Backbone)
