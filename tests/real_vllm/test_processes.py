@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -42,15 +43,18 @@ def mathmill(tmp_path, monkeypatch):
     ],
 )
 def test_weights_that_zero_3_divides_reach_the_engines(mathmill, compute, lora):
-    run = grpo(steps=4, groupSize=32, lora=lora, compute=compute | {"zero": 3, "checkpointSeconds": 0})
+    run = grpo(steps=4, groupSize=32, lora=lora, compute=compute | {"zero": 3})
     process = mathmill.start("run", mathmill.write(model(uri="tiny"), dataset(uri="sums.jsonl"), run))
-    while not mathmill.has("store/*/steps/*/1/checkpoints/*.json") and process.poll() is None:
-        time.sleep(0.01)
-    family = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
-    listening = [one for member in family for one in member.net_connections() if one.status == "LISTEN"]
+    engines, addresses = set(), set()
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            engines.update(engines_of(runner := psutil.Process(process.pid)))
+            sockets = (one for child in runner.children(recursive=True) for one in child.net_connections())
+            addresses.update(one.laddr.ip for one in sockets if one.status == "LISTEN")
+        time.sleep(0.5)
     mathmill.finish(process)
-    assert listening and all(ipaddress.ip_address(one.laddr.ip).is_loopback for one in listening)
-    assert not psutil.wait_procs(family, timeout=0)[1]
+    assert addresses and all(ipaddress.ip_address(address).is_loopback for address in addresses)
+    assert engines and not any(engine.is_running() for engine in engines)
     assert "sampling with vLLM" in mathmill("logs", "GRPORun/tuned")
     mathmill("pull", "GRPORun/tuned", "pulled", "--output", "metrics")
     rows = list(map(json.loads, (mathmill.folder / "pulled" / "metrics.jsonl").open()))

@@ -145,8 +145,10 @@ class Solver:
                 problems, seeds, openings = zip(*alike, strict=True)
                 requests = list(map(Request, self._prompter.encode(problems), seeds))
                 on_whole = partial(grading.add, first)
-                self._writer.write(requests, openings, temperature, top_p, on_whole, has_tools=has_tools)
-                first += sum(map(len, seeds))
+                outputs = self._writer.write(
+                    requests, openings, temperature, top_p, on_whole, has_tools=has_tools
+                )
+                first += len(outputs)
             sampled = time.perf_counter()
             judged = grading.finish()
         solutions = [

@@ -84,10 +84,10 @@ class Writer:
         on_whole: Callable[[dict[int, Output]], None],
         *,
         has_tools: bool,
-    ) -> None:
+    ) -> list[Output]:
         """An output for each seed of each request. Its opening and tool output count towards its length.
 
-        `on_whole` is given the outputs as they end, by their place among all.
+        `on_whole` is also given them as they end, by their place among all.
         """
         stops = self._prompter.stops + (TOOL_CALL,) * has_tools
         ends = StopStrings(stops, self._tokenizer.decode) if stops else None
@@ -120,6 +120,7 @@ class Writer:
             writing = self._call_tools(outputs, sorted(calling))
             on_whole({at: outputs[at] for at in set(calling) - set(writing)})
             requests = [self._next_turn(outputs[at], seeds[at]) for at in writing]
+        return outputs
 
     def _take_turns(
         self, outputs: list[Output], turns: dict[int, Completion], *, has_tools: bool
