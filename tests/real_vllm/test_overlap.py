@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from mathmill_workloads.sampling.vllm_engine.processes import Engines
 from mathmill_workloads.solving import Solver
 from mathmill_workloads.training.learner import Learner
 from support.engines import VLLM, engines_of, on_gpus
@@ -27,6 +28,9 @@ def test_engines_of_their_own_sample_during_the_update_and_any_sampler_resumes(r
 
     monkeypatch.setattr(Solver, "_solve_here", solving_later)
     monkeypatch.setattr(Learner, "sum_over", noting)
+    # The stop may come before the update that the last batch waits for.
+    close = Engines.close
+    monkeypatch.setattr(Engines, "close", lambda engines: (close(engines), updating.set()))
     compute = {"gpus": gpus, "sampler": VLLM | {"gpus": 1}}
     assert runs.train(settings, compute=compute, stop_after_step=25, **given).outcome == "stopped"
     assert overlapped[:25] == [True] * 25
