@@ -57,6 +57,7 @@ benchmark: .venv/.dev .services/.installed .services/datatrove/.installed .servi
 	$(BIN)/python benchmarks/token_stream.py
 	$(BIN)/python benchmarks/evaluation.py --lm-eval .services/lm-eval/bin/python
 	$(BIN)/python benchmarks/sandbox.py
+	$(BIN)/python benchmarks/estimates.py
 	$(BIN)/python benchmarks/operator_scale.py
 	$(BIN)/python benchmarks/formulas.py "$${MATHMILL_DATA:-../shared/data}/web"
 	$(BIN)/python benchmarks/corpus_speed.py --datatrove .services/datatrove/bin/python

@@ -16,7 +16,7 @@ from typing import Any
 
 from harness import DATA, HERE, Measure, mathmill, matmul_rate, measure, watch, write
 
-TARGET_SPEED_UP = 2.0
+TARGET_SPEED_UP = 3.0
 
 
 @dataclass(frozen=True)

@@ -111,9 +111,56 @@ spec:
                   samplingBatchTokens:
                     exclusiveMinimum: true
                     type: integer
-                    description: Tokens that the sampler's attention cache may hold.
-                      Lower it to save memory.
+                    description: Tokens that the built-in sampler's attention cache
+                      may hold. Lower it to save memory.
                     minimum: 0
+                  sampler:
+                    description: What samples a model's outputs, and on which of the
+                      GPUs.
+                    properties:
+                      backend:
+                        description: '`auto` is vLLM on a GPU, if it is installed,
+                          and otherwise the built-in sampler. Default: "auto".'
+                        enum:
+                        - auto
+                        - vllm
+                        - builtin
+                        type: string
+                      gpus:
+                        description: 'How many of each node''s `gpus` only sample
+                          while a policy trains. At 0, each does both by turns. Default:
+                          0.'
+                        minimum: 0
+                        type: integer
+                      tensorParallel:
+                        description: 'The GPUs of one node over which each vLLM engine
+                          divides the model. Default: 1.'
+                        exclusiveMinimum: true
+                        type: integer
+                        minimum: 0
+                      memoryShare:
+                        exclusiveMaximum: true
+                        exclusiveMinimum: true
+                        type: number
+                        description: The part of each GPU's memory that vLLM takes;
+                          by default, 0.4 beside another model and else 0.85.
+                        minimum: 0
+                        maximum: 1
+                      timeoutSeconds:
+                        description: 'An engine that has work and is silent for this
+                          long counts as crashed. Default: 600.'
+                        exclusiveMinimum: true
+                        type: number
+                        minimum: 0
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'gpus and tensorParallel are for vLLM, and not for
+                        backend: builtin'
+                      rule: self.?backend.orValue('') != 'builtin' || self.?gpus.orValue(0)
+                        == 0 && self.?tensorParallel.orValue(1) == 1
+                    - message: gpus must be a multiple of tensorParallel
+                      rule: self.?gpus.orValue(0) % self.?tensorParallel.orValue(1)
+                        == 0
                   nodes:
                     description: 'The number of nodes: DeepSpeed joins them in training,
                       else Ray. Locally they share the machine. Default: 1.'
@@ -346,9 +393,57 @@ spec:
                         samplingBatchTokens:
                           exclusiveMinimum: true
                           type: integer
-                          description: Tokens that the sampler's attention cache may
-                            hold. Lower it to save memory.
+                          description: Tokens that the built-in sampler's attention
+                            cache may hold. Lower it to save memory.
                           minimum: 0
+                        sampler:
+                          description: What samples a model's outputs, and on which
+                            of the GPUs.
+                          properties:
+                            backend:
+                              description: '`auto` is vLLM on a GPU, if it is installed,
+                                and otherwise the built-in sampler. Default: "auto".'
+                              enum:
+                              - auto
+                              - vllm
+                              - builtin
+                              type: string
+                            gpus:
+                              description: 'How many of each node''s `gpus` only sample
+                                while a policy trains. At 0, each does both by turns.
+                                Default: 0.'
+                              minimum: 0
+                              type: integer
+                            tensorParallel:
+                              description: 'The GPUs of one node over which each vLLM
+                                engine divides the model. Default: 1.'
+                              exclusiveMinimum: true
+                              type: integer
+                              minimum: 0
+                            memoryShare:
+                              exclusiveMaximum: true
+                              exclusiveMinimum: true
+                              type: number
+                              description: The part of each GPU's memory that vLLM
+                                takes; by default, 0.4 beside another model and else
+                                0.85.
+                              minimum: 0
+                              maximum: 1
+                            timeoutSeconds:
+                              description: 'An engine that has work and is silent
+                                for this long counts as crashed. Default: 600.'
+                              exclusiveMinimum: true
+                              type: number
+                              minimum: 0
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'gpus and tensorParallel are for vLLM, and not
+                              for backend: builtin'
+                            rule: self.?backend.orValue('') != 'builtin' || self.?gpus.orValue(0)
+                              == 0 && self.?tensorParallel.orValue(1) == 1
+                          - message: gpus must be a multiple of tensorParallel
+                            rule: self.?gpus.orValue(0) % self.?tensorParallel.orValue(1)
+                              == 0
                         nodes:
                           description: 'The number of nodes: DeepSpeed joins them
                             in training, else Ray. Locally they share the machine.
@@ -548,7 +643,23 @@ spec:
                           type: number
                           minimum: 0
                       type: object
+                      x-kubernetes-validations:
+                      - message: sampler.gpus must be fewer than gpus, which counts
+                          them and the trainer's
+                        rule: self.?gpus.orValue(0) == 0 || self.?sampler.?gpus.orValue(0)
+                          < self.gpus
+                      - message: gpus must be a multiple of sampler.tensorParallel
+                        rule: self.?sampler.?gpus.orValue(0) > 0 || self.?gpus.orValue(0)
+                          % self.?sampler.?tensorParallel.orValue(1) == 0
                 type: object
+                x-kubernetes-validations:
+                - message: sampler.gpus must be fewer than gpus, which counts them
+                    and the trainer's
+                  rule: self.?gpus.orValue(0) == 0 || self.?sampler.?gpus.orValue(0)
+                    < self.gpus
+                - message: gpus must be a multiple of sampler.tensorParallel
+                  rule: self.?sampler.?gpus.orValue(0) > 0 || self.?gpus.orValue(0)
+                    % self.?sampler.?tensorParallel.orValue(1) == 0
               mode:
                 description: 'How maths is solved: by reasoning (`cot`), by a program
                   (`pot`), or by both in turns (`tools`). Default: "cot".'
@@ -773,6 +884,10 @@ spec:
                 exclusiveMinimum: true
                 type: integer
                 minimum: 0
+              overlapSampling:
+                description: 'Samples each batch while the one before is trained on,
+                  so from weights that are one batch old. Default: false.'
+                type: boolean
               klCoefficient:
                 description: 'β, the weight of the KL term. At 0, no reference model
                   is loaded. Default: 0.04.'

@@ -38,7 +38,7 @@ def place(context: StepContext, precision: Precision) -> Placement:
     device = torch.device("cuda" if compute.gpus != 0 and torch.cuda.is_available() else "cpu")
     if compute.gpus and device.type == "cpu":
         context.warn("devices", "compute asks for a GPU, but PyTorch sees none, so this step uses the CPU")
-    elif (asked := (compute.gpus or 1) * compute.nodes) > ranks.count:
+    elif (asked := (compute.gpus or 1) * compute.nodes) > ranks.count + compute.sampler.gpus * compute.nodes:
         context.warn("devices", f"compute asks for {asked} devices, but this step can use only {ranks.count}")
     if device.type == "cuda" and ranks.is_launched:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))

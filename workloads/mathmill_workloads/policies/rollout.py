@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
+import numpy as np
 from torch import Tensor
 
 from mathmill.api.base import Metrics
 from mathmill_workloads.models.backbone import Example
+from mathmill_workloads.models.device import to_device
 
 # Where importance weights are truncated. It is TRL's default too.
 MAX_IMPORTANCE = 3.0
@@ -50,7 +52,8 @@ class Rollout(Example):
 def per_token(
     like: Tensor, rollouts: Sequence[Rollout], values: Callable[[Rollout], Sequence[float]]
 ) -> Tensor:
-    return like.new_tensor([value for rollout in rollouts for value in values(rollout)])
+    flat = np.fromiter(chain.from_iterable(map(values, rollouts)), np.float32)
+    return to_device(flat, like.device).to(like.dtype)
 
 
 def by_example(values: Tensor, examples: Sequence[Example]) -> list[list[float]]:

@@ -13,6 +13,7 @@ SAMPLED_ONCE = ("rft", "dpo")
 _ONLY_FOR = {
     "sampler": SAMPLED_ONCE,
     "dpo": ("dpo",),
+    "overlapSampling": ("onlineRft", "ppo"),
     **dict.fromkeys(("ppo", "klCoefficient", "clipRange", "updatesPerRound"), ("ppo",)),
 }
 _SUITS_METHOD = {
@@ -32,8 +33,8 @@ _HAS_PAIRS = ("self.method != 'dpo' || self.?groupSize.orValue(2) > 1", "dpo nee
 class DPO(Schema):
     """Direct preference optimisation."""
 
-    beta: PositiveFloat = 0.1
-    """β in −log σ(β·(h⁺ − h⁻)), where h is the log-ratio to the reference, averaged over length."""
+    beta: PositiveFloat = 5
+    """β in −log σ(β·(h⁺ − h⁻)). h is a log-ratio averaged over length, so β is far above the usual 0.1."""
 
 
 class PPO(Schema):

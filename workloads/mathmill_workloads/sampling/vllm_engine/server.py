@@ -5,6 +5,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 import torch
+from vllm import LLM, SamplingParams
 from vllm.distributed.weight_transfer import WeightTransferEngineFactory
 from vllm.distributed.weight_transfer.ipc_engine import IPCWeightTransferEngine
 from vllm.distributed.weight_transfer.packed_tensor import unpack_tensor
@@ -21,7 +22,6 @@ from mathmill_workloads.sampling.vllm_engine.messages import (
     Piece,
     Returned,
 )
-from vllm import LLM, SamplingParams
 
 
 class CpuTransfer(IPCWeightTransferEngine):  # type: ignore[misc]
