@@ -22,8 +22,8 @@ def sampling_gpus(job: Job, compute: StepCompute) -> int:
 
 
 def memory_share(job: Job, compute: StepCompute) -> float:
-    takes_turns = job.trains and not compute.sampler.gpus
-    return compute.sampler.memory_share or (SHARED_MEMORY if takes_turns else OWN_MEMORY)
+    has_company = not compute.sampler.gpus if job.trains else job.reward_model is not None
+    return compute.sampler.memory_share or (SHARED_MEMORY if has_company else OWN_MEMORY)
 
 
 def least_for_vllm(job: Job, compute: StepCompute) -> float:
