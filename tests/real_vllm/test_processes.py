@@ -45,13 +45,15 @@ def mathmill(tmp_path, monkeypatch):
 def test_weights_that_zero_3_divides_reach_the_engines(mathmill, compute, lora):
     run = grpo(steps=4, groupSize=32, lora=lora, compute=compute | {"zero": 3})
     process = mathmill.start("run", mathmill.write(model(uri="tiny"), dataset(uri="sums.jsonl"), run))
-    engines, addresses = set(), set()
+    engines, addresses, deadline = set(), set(), time.monotonic() + 400
     while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
+        assert time.monotonic() < deadline
+        with suppress(psutil.Error):
             engines.update(engines_of(runner := psutil.Process(process.pid)))
             sockets = (one for child in runner.children(recursive=True) for one in child.net_connections())
             addresses.update(one.laddr.ip for one in sockets if one.status == "LISTEN")
-        time.sleep(0.5)
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=0.5)
     mathmill.finish(process)
     assert addresses and all(ipaddress.ip_address(address).is_loopback for address in addresses)
     assert engines and not any(engine.is_running() for engine in engines)

@@ -6,10 +6,11 @@ import tempfile
 import time
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from mathmill.api.errors import TransientError
 from mathmill.api.step import Artifact
 from mathmill.store import artifacts
 from mathmill.store.attempts import whole_checkpoints
@@ -99,6 +100,10 @@ class Checkpoints:
         except Stopped:
             self._begin_upload(self._write())
             self.latest()
+            raise
+        except TransientError:
+            with suppress(Exception):  # The next attempt can use a checkpoint that is on its way.
+                self.latest()
             raise
         self.latest()
 
