@@ -160,7 +160,7 @@ def test_a_tokens_process_advantage_sums_the_steps_that_end_at_or_after_it():
 
     solutions = [Solution(Output((2,), (3,) * (own[-1] + 1)), None, False) for own in ends]
     scores = [Score(0, {}, *pair) for pair in zip(rewards, ends, strict=True)]
-    rollouts = Group(None, solutions, scores, step_advantages(rewards)).rollouts()
+    rollouts = Group(None, solutions, scores, step_advantages(rewards)).rollouts(is_off_policy=False)
     assert [list(one.advantages()) for one in rollouts] == [
         pytest.approx([unit * value for value in row]) for row in by_token
     ]
