@@ -1,5 +1,5 @@
 PYTHON ?= python3
-TORCH_RELEASE := torch==2.13.0
+TORCH_RELEASE := torch==2.16.0
 # PyPI's Linux build of torch brings several GB of CUDA. See docs/development.md for a CPU build.
 TORCH ?= $(TORCH_RELEASE)
 BIN := .venv/bin
@@ -65,7 +65,7 @@ benchmark: .venv/.dev .services/.installed .services/datatrove/.installed .servi
 include images/images.mk
 
 .venv/.train: pyproject.toml constraints.txt
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mathmill needs Python 3.11 or later: set PYTHON")'
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Mathmill needs Python 3.14 or later: set PYTHON")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 	$(BIN)/pip install --quiet $(TORCH)
