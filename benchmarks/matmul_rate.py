@@ -22,7 +22,7 @@ def main(precision: str) -> None:
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     left, right = torch.randn(2, size, size, device=device, dtype=dtype)
     rates = {"PyTorch": best_rate(lambda: left @ right.T, 2 * size**3)}
-    if device == "cpu" and torch.backends.mkldnn.is_available():
+    if device == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available():
         packed, onednn = (
             torch.ops.mkldnn._reorder_linear_weight(right, size),
             torch.ops.mkldnn._linear_pointwise,

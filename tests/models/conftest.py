@@ -19,10 +19,8 @@ class LikeAGpu(Placement):
     on_cpu = False
 
 
-def flash_kernel(
-    query, key, value, starts, key_starts, longest, most_keys, *, scale, window_size, enable_gqa
-):
-    assert window_size == (-1, 0)
+def flash_kernel(query, key, value, starts, key_starts, longest, most_keys, *, scale, **options):
+    assert options == {"dropout_p": 0.0, "is_causal": True, "return_debug_mask": False}
     assert starts.dtype == key_starts.dtype == torch.int32
     assert query.dtype == key.dtype == value.dtype
     assert all(part.is_contiguous() for part in (query, key, value, starts, key_starts))
@@ -33,7 +31,7 @@ def flash_kernel(
             *(one.float().transpose(0, 1) for one in (query[a:b], key[c:d], value[c:d])),
             causal_lower_right(b - a, d - c)._materialize(),
             scale=scale,
-            enable_gqa=enable_gqa,
+            enable_gqa=True,
         )
         for (a, b), (c, d) in zip(pairwise(starts.tolist()), pairwise(key_starts.tolist()), strict=True)
     ]
@@ -46,13 +44,13 @@ def like_a_gpu(monkeypatch):
 
     def attend(*arguments, **options):
         place.calls += 1
-        return flash_kernel(*arguments, **options)
+        return [flash_kernel(*arguments, **options)]
 
     def place(dtype=torch.float32):
         return LikeAGpu(torch.device("cpu"), dtype)
 
     place.calls = 0
-    monkeypatch.setattr(flash, "varlen_attn", attend)
+    monkeypatch.setattr(flash, "flash_kernel", attend)
     monkeypatch.setattr(flash, "can_use_flash_attention", lambda _: True)
     monkeypatch.setattr(Fused, "has_failed", True)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: H100)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -10,8 +10,6 @@ from pydantic_core import ErrorDetails
 from mathmill.api.base import Schema, schema_in
 from mathmill.api.kinds import specs
 from mathmill.api.resource import Envelope, FieldPath, Resource
-
-SchemaT = TypeVar("SchemaT", bound=Schema)
 
 
 class Fault(NamedTuple):
@@ -49,7 +47,7 @@ def _likeliest(given: str, options: Iterable[str]) -> str | None:
     return by_lower_case[close[0]] if close else None
 
 
-def _validate(schema: type[SchemaT], content: object, root: FieldPath) -> SchemaT:
+def _validate[SchemaT: Schema](schema: type[SchemaT], content: object, root: FieldPath) -> SchemaT:
     try:
         return schema.model_validate(content, by_name=False)
     except ValidationError as error:

@@ -5,14 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from itertools import count
-from typing import Generic, TypeVar
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 30
 
-ItemT = TypeVar("ItemT", bound=Hashable)
 
-
-class Agenda(Generic[ItemT]):
+class Agenda[ItemT: Hashable]:
     def __init__(self) -> None:
         self._due: dict[ItemT, float] = {}
         self._heap: list[tuple[float, int, ItemT]] = []

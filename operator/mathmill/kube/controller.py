@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from mathmill.kube import monitoring, watching
 from mathmill.kube.agenda import retry_seconds
@@ -21,8 +21,6 @@ from mathmill.store.s3_client import s3_client
 
 MOST_PASSES_AT_ONCE = 8
 LONGEST_PAUSE_SECONDS = 5
-
-ResultT = TypeVar("ResultT")
 
 
 class Controller:
@@ -105,7 +103,7 @@ class Controller:
         task.add_done_callback(self._tasks.discard)
 
 
-async def _insist(what: str, act: Callable[[], ResultT]) -> ResultT:
+async def _insist[ResultT](what: str, act: Callable[[], ResultT]) -> ResultT:
     pauses = iter(watching.Pauses())
     while True:
         try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from mathmill.api.errors import MathmillError, TransientError
 from mathmill.lineage.ledger import Ledger
@@ -11,11 +10,8 @@ from mathmill.lineage.records import Change
 THREADS = 4
 MOST_CHANGES_AT_ONCE = 1000
 
-ItemT = TypeVar("ItemT")
-ResultT = TypeVar("ResultT")
 
-
-def for_each(
+def for_each[ItemT, ResultT](
     act: Callable[[ItemT], ResultT], items: Sequence[ItemT]
 ) -> tuple[dict[ItemT, ResultT], dict[ItemT, Exception]]:
     """The results and the errors, by item."""

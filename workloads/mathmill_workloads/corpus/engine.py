@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import daft
 from pydantic import TypeAdapter
@@ -29,7 +29,6 @@ from mathmill_workloads.corpus.workspace import Blob, Workspace
 from mathmill_workloads.runtime.context import StepContext, log
 from mathmill_workloads.runtime.patience import PatientStore
 
-ResultT = TypeVar("ResultT")
 # Each task has one core, and nothing reports its usage.
 _ENVIRONMENT = {
     "DAFT_ANALYTICS_ENABLED": "0",
@@ -54,7 +53,7 @@ class Engine:
         """The files of each input that has a role. None is fetched."""
         return [self.workspace.files(one.artifact) for one in self.context.given(role)]
 
-    def map(
+    def map[ResultT](
         self,
         phase: str,
         function: Callable[..., ResultT],

@@ -1,7 +1,7 @@
 """How pages are stored: as numbered Parquet shards, each with its addresses again in a small file."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import pyarrow
 
@@ -13,8 +13,6 @@ SHARD_CHARACTERS = 64 << 20
 BUNDLE_PAGES = 1_000_000
 LEAST_BUNDLES = 4
 PAGES = pyarrow.schema({"url": pyarrow.string(), "text": pyarrow.string()})
-
-ItemT = TypeVar("ItemT")
 
 
 class Page(NamedTuple):
@@ -70,7 +68,7 @@ def shards_in(files: dict[str, Blob]) -> list[Shard]:
     return [Shard(number, files[part_name(number)], files[f"_urls/{number:06d}.arrow"]) for number in numbers]
 
 
-def bundled(items: Sequence[ItemT], pages: int) -> list[list[ItemT]]:
+def bundled[ItemT](items: Sequence[ItemT], pages: int) -> list[list[ItemT]]:
     """Runs of shards, given how many pages they hold in all."""
     size = -(-len(items) // max(LEAST_BUNDLES, pages // BUNDLE_PAGES)) or 1
     return [list(items[start : start + size]) for start in range(0, len(items), size)]

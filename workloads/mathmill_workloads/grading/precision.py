@@ -7,11 +7,11 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 import mpmath  # type: ignore[import-untyped, unused-ignore]
 
-Value: TypeAlias = Any  # A Fraction, or one of mpmath's untyped real and complex numbers.
+type Value = Any  # A Fraction, or one of mpmath's untyped real and complex numbers.
 
 _MAX_BITS = 20_000
 _MAX_FACTORIAL = 1000

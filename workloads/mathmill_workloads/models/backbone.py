@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from transformers import PreTrainedModel
 
 from mathmill_workloads.models import attention
 from mathmill_workloads.models.architectures import llama_parts, obstacle_to_fast_path
-from mathmill_workloads.models.batching import Example, ExampleT, Lineup
+from mathmill_workloads.models.batching import Example, Lineup
 from mathmill_workloads.models.device import Placement, to_device
 from mathmill_workloads.models.fused_layers import activation_bytes, use_fused_layers
 from mathmill_workloads.models.lean_layers import use_lean_layers
@@ -20,7 +19,7 @@ from mathmill_workloads.models.onednn import use_onednn
 from mathmill_workloads.models.prefix_tree import PrefixTree
 from mathmill_workloads.runtime.ranks import Ranks
 
-__all__ = ["Backbone", "Example", "ExampleT"]
+__all__ = ["Backbone", "Example"]
 
 # A micro-batch's default size, in computed tokens.
 FEWEST_CPU_TOKENS, MOST_CPU_TOKENS, GPU_TOKENS, MOST_GPU_TOKENS = 512, 1536, 4096, 32768
@@ -58,7 +57,7 @@ class Backbone(ABC):
     def nothing(self) -> Tensor:
         """A zero that has passed through the whole network."""
 
-    def micro_batches(
+    def micro_batches[ExampleT: Example](
         self, examples: Sequence[ExampleT], budget: int | None = None, ranks: Ranks | None = None
     ) -> list[list[ExampleT]]:
         """Cuts examples into parts of at most `budget` computed tokens, keeping like prefixes together.
@@ -92,6 +91,3 @@ class Backbone(ABC):
         # All of it, not what is free: the reference and the update must cut a batch alike.
         room = torch.cuda.get_device_properties(self.device).total_memory * ACTIVATION_SHARE
         return min(MOST_GPU_TOKENS, int(room / activation_bytes(self.network.config, self.placement.dtype)))
-
-
-ModelT = TypeVar("ModelT", bound=Backbone)

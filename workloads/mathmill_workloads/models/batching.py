@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Generic, TypeVar
 
 from mathmill_workloads.models.prefix_tree import Tokens, common_length
 from mathmill_workloads.runtime.ranks import Ranks
@@ -26,10 +25,7 @@ class Example:
         return (self,)
 
 
-ExampleT = TypeVar("ExampleT", bound=Example)
-
-
-class Lineup(Generic[ExampleT]):
+class Lineup[ExampleT: Example]:
     """Examples in an order that keeps like prefixes together, so that a cut loses little that is shared."""
 
     def __init__(self, examples: Sequence[ExampleT], *, shares_prefixes: bool = True) -> None:
@@ -65,7 +61,7 @@ class Lineup(Generic[ExampleT]):
         return self.within(bisect_left(budgets, True, key=lambda budget: len(self.within(budget)) <= count))
 
 
-def deal(examples: Sequence[ExampleT], ranks: Ranks) -> Sequence[ExampleT]:
+def deal[ExampleT: Example](examples: Sequence[ExampleT], ranks: Ranks) -> Sequence[ExampleT]:
     """This rank's examples. Ranks get like numbers of computed tokens, and few groups are split."""
     if ranks.count == 1:
         return examples

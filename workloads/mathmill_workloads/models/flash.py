@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.backends.cuda import SDPAParams, can_use_flash_attention
-from torch.nn.attention.varlen import varlen_attn
 
 from mathmill_workloads.models.device import Placement, to_device
 from mathmill_workloads.models.prefix_tree import PrefixTree
 
 # Each branch takes a copy of its ancestors' keys. Beyond so many copies a node, blocks need less memory.
 MOST_COPIES = 8
-CAUSAL = -1, 0
+# `varlen_attn` would choose between this kernel and cuDNN's, differently in each release.
+flash_kernel = torch.ops.aten._flash_attention_forward.default
 
 
 class BranchAttention:
@@ -43,18 +43,18 @@ class BranchAttention:
         keys, values = (
             part[0].transpose(0, 1).float().index_select(0, seen).to(part.dtype) for part in (key, value)
         )
-        outputs = varlen_attn(
+        outputs: Tensor = flash_kernel(
             query[0].transpose(0, 1).contiguous(),
             keys,
             values,
             query_bounds,
             key_bounds,
             *np.diff(self._bounds).max(1).tolist(),
+            dropout_p=0.0,
+            is_causal=True,
+            return_debug_mask=False,
             scale=scale,
-            window_size=CAUSAL,
-            enable_gqa=True,
-        )
-        assert isinstance(outputs, torch.Tensor)
+        )[0]
         return outputs[None]
 
     @cached_property

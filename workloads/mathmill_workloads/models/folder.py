@@ -18,7 +18,7 @@ from transformers import (
 
 from mathmill.api.errors import InputError
 from mathmill.api.policies import Lora
-from mathmill_workloads.models.backbone import Backbone, ModelT
+from mathmill_workloads.models.backbone import Backbone
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.lora import ADAPTER_FOLDER, Adaptation
@@ -147,7 +147,7 @@ class ModelFolder:
         network.generation_config = GenerationConfig(eos_token_id=sorted(self.tokenizer.stop_tokens) or None)
         return self._logged(LanguageModel(network, placement, longest))
 
-    def _logged(self, model: ModelT) -> ModelT:
+    def _logged[ModelT: Backbone](self, model: ModelT) -> ModelT:
         log.info(
             "%s takes the %s", self.label, f"plain path: {model.obstacle}" if model.obstacle else "fast path"
         )

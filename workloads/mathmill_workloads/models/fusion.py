@@ -2,23 +2,20 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from mathmill_workloads.runtime.context import log
 
-ResultT = TypeVar("ResultT")
-COMPILER: dict[str, Any] = {
-    # Each width and type is compiled apart, and a step may hold several models.
-    "recompile_limit": 64,
-    # Each further thread is a process that loads torch, and mixed orders are chosen by the number of rows.
-    "options": {"compile_threads": 1, "triton.mix_order_reduction": False},
-}
+# Each further thread is a process that loads torch, and mixed orders are chosen by the number of rows.
+COMPILER: dict[str, Any] = {"options": {"compile_threads": 1, "triton.mix_order_reduction": False}}
+# Each width and type is compiled apart, and a step may hold several models.
+MOST_COMPILATIONS = 64
 
 
-class Fused(Generic[ResultT]):
+class Fused[ResultT]:
     """The function must leave its arguments unchanged, and nothing is differentiated through it.
 
     Its first argument has a row for each token. So has every other tensor of several dimensions. That
@@ -49,7 +46,9 @@ class Fused(Generic[ResultT]):
 
 @cache
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return torch.compile(function, fullgraph=True, dynamic=False, **COMPILER)
+    compiled = torch.compile(function, fullgraph=True, dynamic=False, **COMPILER)
+    patient: Callable[..., Any] = torch._dynamo.config.patch(recompile_limit=MOST_COMPILATIONS)(compiled)
+    return patient
 
 
 def _with_open_rows(argument: object) -> object:

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Generic
 
 from mathmill.api.base import Json, Metrics
 from mathmill.api.errors import InputError
-from mathmill_workloads.models.backbone import ExampleT
+from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.models.batching import deal
 from mathmill_workloads.models.tokenizer import read_json
 from mathmill_workloads.policies.rollout import Rollout, tokens_in
@@ -56,7 +55,7 @@ class Stored:
         return (*chain.from_iterable(pieces), *ending), [at for at, flag in enumerate(is_tools) if flag]
 
 
-class Offline(Generic[ExampleT]):
+class Offline[ExampleT: Example]:
     journals: Sequence[str] = ()
 
     def __init__(

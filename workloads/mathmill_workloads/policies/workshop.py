@@ -14,7 +14,7 @@ from mathmill.api.policies import PolicySettings
 from mathmill.api.proofs import Isabelle
 from mathmill_workloads.distributed.group import join
 from mathmill_workloads.judging import Judge
-from mathmill_workloads.models.backbone import Example, ExampleT
+from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.lora import adapters_off, add_adapters
@@ -82,7 +82,9 @@ class Workshop(ExitStack):
             with adapters_off(reference.network):
                 self.context.together(lambda: self._score(reference, examples, temperature))
 
-    def train(self, method: Method[ExampleT], steps: int, critic: Critic[ExampleT] | None = None) -> Metrics:
+    def train[ExampleT: Example](
+        self, method: Method[ExampleT], steps: int, critic: Critic[ExampleT] | None = None
+    ) -> Metrics:
         if self._held_out:
             self.judge.prepare(self._held_out)
         trainer = Trainer(self.learner, method, self.start, critic, lambda step: self._measure(step, steps))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from mathmill.api.base import Metrics, Schema
 from mathmill.api.status import Progress
@@ -16,8 +15,6 @@ from mathmill.store.attempts import AttemptFolder
 from mathmill_workloads.runtime.ranks import Ranks
 from mathmill_workloads.runtime.secrets import redacted
 
-SettingsT = TypeVar("SettingsT", bound=Schema)
-ResultT = TypeVar("ResultT")
 log = logging.getLogger("mathmill")
 
 
@@ -61,7 +58,7 @@ class StepContext:
         self._ticks = 0
         self._may_stop = True
 
-    def settings(self, schema: type[SettingsT]) -> SettingsT:
+    def settings[SettingsT: Schema](self, schema: type[SettingsT]) -> SettingsT:
         return schema.model_validate(self.description.settings)
 
     def given(self, role: str) -> list[StepInput]:
@@ -106,7 +103,7 @@ class StepContext:
         finally:
             self._may_stop = True
 
-    def together(self, work: Callable[[], ResultT]) -> list[ResultT]:
+    def together[ResultT](self, work: Callable[[], ResultT]) -> list[ResultT]:
         """Each rank's result of its own work. If any of them stopped, all do, at this one point."""
         try:
             outcome = [work()]

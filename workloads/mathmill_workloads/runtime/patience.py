@@ -4,15 +4,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from mathmill.api.errors import TransientError
 from mathmill.store import Store
 from mathmill_workloads.runtime.context import log
 
 PAUSE_SECONDS = 2
-
-ResultT = TypeVar("ResultT")
 
 
 class PatientStore(Store):
@@ -39,7 +36,7 @@ class PatientStore(Store):
     def delete(self, key: str) -> None:
         self._insist(partial(self._store.delete, key))
 
-    def _insist(self, call: Callable[[], ResultT]) -> ResultT:
+    def _insist[ResultT](self, call: Callable[[], ResultT]) -> ResultT:
         deadline, has_said = time.monotonic() + self._seconds, False
         while True:
             try:

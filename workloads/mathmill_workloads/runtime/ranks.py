@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-ItemT = TypeVar("ItemT")
 # Two threads cannot share one.
 Channel = Literal["work", "uploads"]
 
@@ -22,11 +21,11 @@ class Ranks:
         """The first rank reports, keeps the journals and writes the model."""
         return self.index == 0
 
-    def share(self, items: Sequence[ItemT]) -> Sequence[ItemT]:
+    def share[ItemT](self, items: Sequence[ItemT]) -> Sequence[ItemT]:
         """This rank's run of some items. The shares, in rank order, make up the whole."""
         return items[len(items) * self.index // self.count : len(items) * (self.index + 1) // self.count]
 
-    def gather(self, item: ItemT, channel: Channel = "work") -> list[ItemT]:
+    def gather[ItemT](self, item: ItemT, channel: Channel = "work") -> list[ItemT]:
         """Every rank's item. Each must call this at the same point."""
         items = [item] * self.count
         if self.count > 1:

@@ -10,7 +10,6 @@ from mathmill_workloads.models.device import Placement
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.runtime.context import Input, StepContext, log
-from mathmill_workloads.runtime.ranks import ItemT
 from mathmill_workloads.sampling import Sampler, sampler_for
 from mathmill_workloads.sampling.vllm_engine.backend import Vllm
 
@@ -21,7 +20,7 @@ class Backend(Protocol):
     def sampler(self, on_token: Callable[[int], None]) -> Sampler:
         """`on_token` hears how far sampling has come, and may raise to stop it."""
 
-    def share(self, items: Sequence[ItemT]) -> Sequence[ItemT]:
+    def share[ItemT](self, items: Sequence[ItemT]) -> Sequence[ItemT]:
         """This rank's run of the outputs to sample."""
 
 
@@ -32,7 +31,7 @@ class BuiltIn:
     def sampler(self, on_token: Callable[[int], None]) -> Sampler:
         return sampler_for(self.model, self._context.description.compute.sampling_batch_tokens, on_token)
 
-    def share(self, items: Sequence[ItemT]) -> Sequence[ItemT]:
+    def share[ItemT](self, items: Sequence[ItemT]) -> Sequence[ItemT]:
         return self._context.ranks.share(items)
 
 

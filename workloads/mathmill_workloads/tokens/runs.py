@@ -1,10 +1,9 @@
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
-
-ItemT = TypeVar("ItemT")
 
 
-def in_runs(items: Iterable[ItemT], most: int, size_of: Callable[[ItemT], int]) -> Iterator[list[ItemT]]:
+def in_runs[ItemT](
+    items: Iterable[ItemT], most: int, size_of: Callable[[ItemT], int]
+) -> Iterator[list[ItemT]]:
     """Neighbouring items whose sizes add up to at most `most`. A larger item is alone in its run."""
     run: list[ItemT] = []
     total = 0

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, cast
 
 from mathmill.api.errors import TransientError
 from mathmill_workloads.runtime.secrets import redacted
@@ -20,7 +20,6 @@ from mathmill_workloads.tracking.journal import Ending, Row, Run, Tracker
 
 POLL_SECONDS, LONGEST_PAUSE_SECONDS = 0.2, 10
 MOST_BATCH_BYTES, LONGEST_MESSAGE = 1 << 20, 300
-ResultT = TypeVar("ResultT")
 
 
 def main(name: str, journal: str) -> int:
@@ -32,7 +31,7 @@ def main(name: str, journal: str) -> int:
         words = " ".join(redacted(str(message)).split())[:LONGEST_MESSAGE].rstrip(".")
         print(json.dumps([kind, words]), file=reports, flush=True)
 
-    def patiently(action: Callable[[], ResultT]) -> ResultT:
+    def patiently[ResultT](action: Callable[[], ResultT]) -> ResultT:
         pause = POLL_SECONDS
         while True:
             try:

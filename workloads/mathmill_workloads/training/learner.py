@@ -3,24 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 from mathmill.api.base import Metrics
 from mathmill.api.training import Optimizer
-from mathmill_workloads.models.backbone import Backbone, ExampleT
+from mathmill_workloads.models.backbone import Backbone, Example
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.models.lora import Adaptation
 from mathmill_workloads.models.recomputation import recompute_layers
 from mathmill_workloads.runtime.context import StepContext
 from mathmill_workloads.training.updater import Shares, Updater
 
-ModelT = TypeVar("ModelT", bound=Backbone, covariant=True)
 
-
-class Learner(Generic[ModelT]):
+class Learner[ModelT: Backbone]:
     def __init__(
         self, context: StepContext, model: ModelT, settings: Optimizer, adaptation: Adaptation | None = None
     ) -> None:
@@ -35,14 +32,14 @@ class Learner(Generic[ModelT]):
         else:
             self.updater = Updater(model, settings)
 
-    def micro_batches(self, examples: Sequence[ExampleT]) -> list[list[ExampleT]]:
+    def micro_batches[ExampleT: Example](self, examples: Sequence[ExampleT]) -> list[list[ExampleT]]:
         """Every rank must call it."""
         # Ranks that fetch weights from each other must keep in step; the plain path makes a pass each.
         one_each = self.updater.divides_weights and not self.model.is_fast
         budget = 1 if one_each else self.context.description.compute.micro_batch_tokens
         return self.model.micro_batches(examples, budget, self.context.ranks)
 
-    def sum_over(
+    def sum_over[ExampleT: Example](
         self, examples: Sequence[ExampleT], score: Callable[[Sequence[ExampleT]], Shares], activity: str
     ) -> Metrics:
         """Each figure's sum over all ranks. With gradients on, it adds those of `loss`, and may stop."""

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic
 
 import torch
 
@@ -13,7 +12,7 @@ from mathmill.api.base import Metrics
 from mathmill.api.errors import InputError, MathmillError
 from mathmill.api.status import Progress
 from mathmill_workloads.distributed.group import measure_link
-from mathmill_workloads.models.backbone import Backbone, ExampleT
+from mathmill_workloads.models.backbone import Backbone, Example
 from mathmill_workloads.models.folder import ModelFolder
 from mathmill_workloads.runtime.checkpoints import Checkpoints, State
 from mathmill_workloads.runtime.context import log
@@ -29,14 +28,14 @@ VALUE = "value"
 
 
 @dataclass
-class Critic(Generic[ExampleT]):
+class Critic[ExampleT: Example]:
     """A second model, which learns from the same batches. It is in checkpoints, but is no output."""
 
     learner: Learner[Backbone]
     loss: Callable[[Sequence[ExampleT], Batch[ExampleT]], Shares]
 
 
-class Trainer(State, Generic[ExampleT]):
+class Trainer[ExampleT: Example](State):
     def __init__(
         self,
         learner: Learner[Backbone],

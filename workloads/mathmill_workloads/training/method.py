@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol
+from typing import Protocol
 
 from mathmill.api.base import Json, Metrics
-from mathmill_workloads.models.backbone import ExampleT
+from mathmill_workloads.models.backbone import Example
 from mathmill_workloads.training.updater import Shares
 
 
 @dataclass
-class Batch(Generic[ExampleT]):
+class Batch[ExampleT: Example]:
     examples: Sequence[ExampleT]
     """This rank's."""
     size: int = 0
@@ -21,7 +21,7 @@ class Batch(Generic[ExampleT]):
     """What to add to each of the method's journals."""
 
 
-class Method(Protocol[ExampleT]):
+class Method[ExampleT: Example](Protocol):
     """Every rank makes the same calls. Only `after_step` moves the state on, so a step can be cut short."""
 
     journals: Sequence[str]

@@ -1,7 +1,5 @@
 """A round is four steps, so that a change to `keep`, say, neither trains nor scores again."""
 
-from typing import TypeVar
-
 from mathmill.api.base import Json, Schema
 from mathmill.api.kinds.corpus import CorpusSpec, SelectSettings, TrainSettings
 from mathmill.api.validation import Fault, InvalidManifestError
@@ -18,8 +16,6 @@ SELECT = StepType(
     ("corpus", "domains", "removed"),
     follower=_RAY,
 )
-
-SchemaT = TypeVar("SchemaT", bound=Schema)
 
 
 def plan(spec: CorpusSpec, planning: Planning) -> dict[str, Product]:
@@ -76,5 +72,5 @@ def _pages(spec: CorpusSpec, planning: Planning, inherited: Product) -> Product:
     return planning.step("prepare", PREPARE, settings, [("crawl", crawl)], *place)["pages"]
 
 
-def _over(inherited: SchemaT, stated: SchemaT) -> SchemaT:
+def _over[SchemaT: Schema](inherited: SchemaT, stated: SchemaT) -> SchemaT:
     return inherited.model_copy(update=stated.model_dump(exclude_unset=True, by_alias=False))

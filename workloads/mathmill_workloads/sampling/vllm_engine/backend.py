@@ -13,7 +13,6 @@ from mathmill.api.errors import InputError, TransientError
 from mathmill.api.sampler import OWN_MEMORY, SHARED_MEMORY
 from mathmill_workloads.models.device import Placement
 from mathmill_workloads.runtime.context import Input, StepContext, log
-from mathmill_workloads.runtime.ranks import ItemT
 from mathmill_workloads.sampling.vllm_engine.layout import lay_out
 from mathmill_workloads.sampling.vllm_engine.messages import CPU_TRANSFER
 from mathmill_workloads.sampling.vllm_engine.processes import Engines
@@ -62,7 +61,7 @@ class Vllm(AbstractContextManager["Vllm"]):
         try:
             context.together(lambda: self._engines.start(self._options(model, longest), self._starting))
             if is_trained:
-                self._engines.call("init_weight_transfer_engine", {"init_info": {"packed": True}})
+                self._engines.call("init_weight_transfer_engine", {"init_info": {"packed": False}})
             self.rest()
         except BaseException:
             self._engines.close()
@@ -76,7 +75,7 @@ class Vllm(AbstractContextManager["Vllm"]):
     def sampler(self, on_token: Callable[[int], None]) -> VllmSampler:
         return VllmSampler(self._engines, on_token)
 
-    def share(self, items: Sequence[ItemT]) -> Sequence[ItemT]:
+    def share[ItemT](self, items: Sequence[ItemT]) -> Sequence[ItemT]:
         index, total = self._context.ranks.index, sum(self._counts)
         start, end = (len(items) * sum(self._counts[:rank]) // total for rank in (index, index + 1))
         return items[start:end]
