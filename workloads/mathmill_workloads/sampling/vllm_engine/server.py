@@ -8,7 +8,6 @@ import torch
 from vllm import LLM, SamplingParams
 from vllm.distributed.weight_transfer import WeightTransferEngineFactory
 from vllm.distributed.weight_transfer.ipc_engine import IPCWeightTransferEngine
-from vllm.distributed.weight_transfer.packed_tensor import unpack_tensor
 from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead
 from vllm.sampling_params import RequestOutputKind
 
@@ -25,14 +24,15 @@ from mathmill_workloads.sampling.vllm_engine.messages import (
 
 
 class CpuTransfer(IPCWeightTransferEngine):  # type: ignore[misc]
-    """vLLM's own receiver, but given a chunk's bytes in place of a CUDA handle to them."""
+    """vLLM's own receiver, but given each tensor's bytes in place of a CUDA handle to them."""
 
     def receive_weights(self, update_info: Any) -> None:
-        packed = torch.from_numpy(update_info.ipc_handles["cpu"].copy())
-        types = [getattr(torch, name) for name in update_info.dtype_names]
-        self.model.load_weights(
-            unpack_tensor(packed, update_info.names, update_info.shapes, types, update_info.tensor_sizes)
-        )
+        described = zip(update_info.ipc_handles, update_info.dtype_names, update_info.shapes, strict=True)
+        weights = [
+            torch.from_numpy(handles["cpu"].copy()).view(getattr(torch, dtype)).view(shape)
+            for handles, dtype, shape in described
+        ]
+        self.model.load_weights(list(zip(update_info.names, weights, strict=True)))
 
     def finish_weight_update(self) -> None:
         super().finish_weight_update()

@@ -1,7 +1,8 @@
-"""Puts a trainer's weights in the packed form that vLLM's `ipc` transfer reads.
+"""Puts a trainer's weights in the form that vLLM's `ipc` transfer reads.
 
-A chunk is copied to each of the engines' GPUs, and the worker there opens it by its CUDA handle. That serves
-shared GPUs and others alike, and opens no port. Nothing crosses nodes, since each has the whole weights.
+A chunk is copied to each of the engines' GPUs, and the worker there opens each tensor by its CUDA handle.
+That serves shared GPUs and others alike, and opens no port. Nothing crosses nodes, since each has the whole
+weights. vLLM also reads a packed form, but its layout differs between releases.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,14 +33,15 @@ def as_in_a_checkpoint(network: PreTrainedModel, parameters: Weights, placement:
 def updates(weights: Weights, devices: Sequence[torch.device]) -> Iterator[Json]:
     """The `update_info` of each chunk. Its memory is held until the next is asked for."""
     for chunk in _chunks(weights):
-        packed = torch.cat([weight.reshape(-1).view(torch.uint8) for weight in chunk.values()])
-        copies = [packed.to(device) for device in devices]
+        # Copies even on the trainer's GPU, since vLLM may keep a tensor until the rest of its layer arrives.
+        copies = [[one.to(device, copy=True).contiguous() for device in devices] for one in chunk.values()]
+        for device in devices:
+            torch.get_device_module(device).synchronize(device)
         yield {
             "names": list(chunk),
             "dtype_names": [str(weight.dtype).removeprefix("torch.") for weight in chunk.values()],
             "shapes": [list(weight.shape) for weight in chunk.values()],
-            "tensor_sizes": [weight.nbytes for weight in chunk.values()],
-            "ipc_handles": dict(map(_handle, copies)),
+            "ipc_handles": [dict(map(_handle, of_weight)) for of_weight in copies],
         }
 
 
@@ -53,8 +55,7 @@ def _chunks(weights: Weights) -> Iterator[dict[str, Tensor]]:
     yield chunk
 
 
-def _handle(packed: Tensor) -> tuple[str, object]:
-    if packed.is_cpu:
-        return "cpu", packed.numpy()
-    torch.cuda.synchronize(packed.device)
-    return str(torch.cuda.get_device_properties(packed.device).uuid), reduce_tensor(packed)[1]
+def _handle(weight: Tensor) -> tuple[str, object]:
+    if weight.is_cpu:
+        return "cpu", weight.reshape(-1).view(torch.uint8).numpy()
+    return str(torch.cuda.get_device_properties(weight.device).uuid), reduce_tensor(weight)[1]
