@@ -88,18 +88,22 @@ def test_a_saved_model_is_imported_as_it_is_and_the_users_files_stay(importer, t
     assert set(AutoTokenizer.from_pretrained(imported).chat_template) == {"default", "tools"}
 
 
-@pytest.mark.parametrize("layout", ["single", "legacy", "sharded", "tie not in config"])
+def test_the_format_before_zip_files_is_refused_with_the_way_out(importer, tiny, folder):
+    (folder / "model.safetensors").unlink()
+    torch.save(tiny[0].state_dict(), folder / "pytorch_model.bin", _use_new_zipfile_serialization=False)
+    result = importer.model("model")
+    assert result.outcome == "rejected"
+    assert "format from before PyTorch 1.6" in result.message and "save it as safetensors" in result.message
+
+
+@pytest.mark.parametrize("layout", ["single", "sharded", "tie not in config"])
 def test_pickled_weights_become_safetensors(importer, tiny, folder, layout):
     model = tiny[0]
     if layout == "sharded":
         in_shards(folder, model, "pytorch_model.bin")
     else:
         (folder / "model.safetensors").unlink()
-        torch.save(
-            model.state_dict(),
-            folder / "pytorch_model.bin",
-            _use_new_zipfile_serialization=layout != "legacy",
-        )
+        torch.save(model.state_dict(), folder / "pytorch_model.bin")
     if layout == "tie not in config":
         edit(folder / "config.json", tie_word_embeddings=False)
     first, second = importer.model("model"), importer.model("model")
@@ -144,7 +148,7 @@ def test_shards_must_be_whole(importer, tiny, folder):
     ("changes", "expected"),
     [
         ({"config.json": None}, "config.json is missing"),
-        ({"config.json": '{\n"a": 1,\n}'}, "config.json, line 3: not valid JSON"),
+        ({"config.json": '{\n"a": 1,\n}'}, "config.json, line 2: not valid JSON"),
         ({"config.json": "{}"}, "has no model_type"),
         ({"config.json": '{"model_type": "lama"}'}, "does not know the model_type 'lama'"),
         ({"model.safetensors": None}, "has no weights"),

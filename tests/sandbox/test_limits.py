@@ -13,6 +13,10 @@ from mathmill_workloads.sandbox import Outcome, Sandbox
 SECONDS = 0.3
 TOO_SLOW = "TimeoutError: the program ran for more than 0.3 s"
 TOO_BIG = "MemoryError: the program needed more than 64 MiB"
+# Some builds of Python have no `os.memfd_create`.
+MEMORY_FILE = """import ctypes
+if ctypes.CDLL(None, use_errno=True).memfd_create(b"store", 0) < 0:
+    raise OSError(ctypes.get_errno(), "refused")"""
 SPIN = "import time\nend = time.time() + 30\nwhile time.time() < end: pass"
 
 
@@ -39,7 +43,7 @@ def tight():
         ("blocks = [bytes(1 << 20) for _ in range(256)]", TOO_BIG),
         ("import numpy\nnumpy.zeros(1 << 25)", TOO_BIG),
         ("import mmap\nmmap.mmap(-1, 256 << 20)", "OSError: [Errno 12]"),
-        ("import os\nos.memfd_create('store')", "PermissionError"),
+        (MEMORY_FILE, "PermissionError"),
         ("import os\nfor _ in range(3): os.fork()", "PermissionError"),
         ("import subprocess\nsubprocess.run(['true'])", "PermissionError"),
         ("import os\nos.execv('/bin/true', ['true'])", "PermissionError"),

@@ -11,6 +11,8 @@ GRPO = {
     "sampling": {"maxTokens": 4},
     "optimizer": {"learningRate": 0.01},
 }
+# At the rate above a run may collapse once it has learnt, as rounding on each processor decides.
+STEADY = {"steps": 30, "optimizer": {"learningRate": 0.003}}
 # Five sequences, and an odd number of samples in most batches, so that two ranks never get equal shares.
 PRETRAINING = {"contextLength": 16, "batchTokens": 80, "optimizer": {"learningRate": 0.01, "warmupSteps": 1}}
 FINE_TUNING = {"steps": 6, "contextLength": 64, "batchTokens": 90, "optimizer": {"learningRate": 0.01}}

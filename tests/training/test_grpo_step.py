@@ -10,6 +10,7 @@ from mathmill_workloads.models.language_model import LanguageModel
 from mathmill_workloads.models.tokenizer import Tokenizer
 from mathmill_workloads.sampling.waves import WaveSampler
 from support import tiny
+from support.manifests import STEADY
 from support.runs import untimed
 
 
@@ -25,7 +26,7 @@ from support.runs import untimed
 )
 def test_it_learns_and_gives_a_folder_that_transformers_loads(runs, architecture, precision, gpus):
     runs.model = runs.store_model(architecture)
-    result = runs.train({"steps": 30, "precision": precision}, compute={"gpus": gpus})
+    result = runs.train(STEADY | {"precision": precision}, compute={"gpus": gpus})
     rows = runs.rows(result, "metrics")
     assert [row["step"] for row in rows] == list(range(1, 31))
     assert rows[0]["reward"] < 0.1

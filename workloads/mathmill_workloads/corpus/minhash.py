@@ -13,7 +13,7 @@ def band_keys(text: str, settings: Deduplication) -> Hashes:
     """Pages that share any of these are near-duplicates."""
     signature = signature_of(shingles_of(text, settings.shingle), settings.bands * settings.rows)
     places = np.arange(len(signature), dtype=np.uint64)
-    keys: Hashes = mixed(signature + places).reshape(settings.bands, -1).sum(axis=1)
+    keys: Hashes = mixed(signature + places).reshape(settings.bands, -1).sum(axis=1, dtype=np.uint64)
     return keys
 
 

@@ -30,6 +30,11 @@ def convert(source: Path, label: str, target: Path, *, ties_embeddings: bool) ->
     return dropped
 
 
+def _is_from_before_zip_files(source: Path) -> bool:
+    with source.open("rb") as file:
+        return torch.serialization.MAGIC_NUMBER.to_bytes(10, "little") in file.read(32)
+
+
 def _load(source: Path, label: str) -> dict[str, torch.Tensor]:
     try:
         content = torch.load(source, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(source))
@@ -39,6 +44,11 @@ def _load(source: Path, label: str) -> dict[str, torch.Tensor]:
         if forbidden := _FORBIDDEN_GLOBAL.search(str(error)):
             raise InputError(
                 f"{label} holds more than weights: loading it would run {forbidden[1]}, so it is refused. "
+                "If you trust it, load it yourself and save it as safetensors"
+            ) from None
+        if _is_from_before_zip_files(source):
+            raise InputError(
+                f"{label} has the format from before PyTorch 1.6, which can no longer be read safely. "
                 "If you trust it, load it yourself and save it as safetensors"
             ) from None
         raise InputError(

@@ -15,7 +15,14 @@ from torch import Tensor
 
 from mathmill.api.kinds.grpo import GRPOSettings
 from mathmill_workloads.models.language_model import LanguageModel
-from mathmill_workloads.policies.rollout import Rollout, importance, old_log_probs, per_token, sampler_gap
+from mathmill_workloads.policies.rollout import (
+    Rollout,
+    importance,
+    old_log_probs,
+    per_token,
+    reference_log_probs,
+    sampler_gap,
+)
 from mathmill_workloads.training.method import Batch
 from mathmill_workloads.training.updater import Shares
 
@@ -63,11 +70,12 @@ def grpo_loss(
     policy: LanguageModel, settings: GRPOSettings, part: Sequence[Rollout], whole: Batch[Rollout]
 ) -> Shares:
     log_probs = policy.log_probs(part, settings.sampling.temperature)
-    old, own_means = old_log_probs(log_probs, part), per_token(log_probs, part, Rollout.token_weights)
+    old = old_log_probs(log_probs, part, settings.updates_per_round)
+    own_means = per_token(log_probs, part, Rollout.token_weights)
     objective, kl, is_clipped = token_terms(
         log_probs,
         _by_sequence(log_probs.detach(), old, own_means, part) if settings.ratio == "sequence" else old,
-        per_token(log_probs, part, lambda one: one.reference_log_probs or one.old_log_probs),
+        reference_log_probs(old, part),
         # A weight is positive, so on A it is the same as on the min.
         per_token(log_probs, part, Rollout.advantages) * importance(old, part),
         settings,

@@ -24,6 +24,7 @@ from mathmill_workloads.policies.rollout import (
     importance,
     old_log_probs,
     per_token,
+    reference_log_probs,
     sampler_gap,
 )
 from mathmill_workloads.policies.rounds import Rounds
@@ -54,11 +55,12 @@ def ppo_loss(
     policy: LanguageModel, settings: PolicyRunSettings, part: Sequence[Rollout], whole: Batch[Rollout]
 ) -> Shares:
     log_probs, epsilon = policy.log_probs(part, settings.sampling.temperature), settings.clip_range
-    old, advantages = old_log_probs(log_probs, part), per_token(log_probs, part, Rollout.advantages)
+    old = old_log_probs(log_probs, part, settings.updates_per_round)
+    advantages = per_token(log_probs, part, Rollout.advantages)
     surrogate, is_clipped = clipped(
         ratio_of(log_probs, old), advantages * importance(old, part), epsilon, epsilon
     )
-    kl = old - per_token(old, part, lambda one: one.reference_log_probs or one.old_log_probs)
+    kl = old - reference_log_probs(old, part)
     figures = {"loss": -surrogate, "kl": kl, "clipRate": is_clipped, "samplerGap": sampler_gap(old, part)}
     return {name: _share(values, part, whole) for name, values in figures.items()}
 

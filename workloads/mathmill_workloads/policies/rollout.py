@@ -61,11 +61,20 @@ def by_example(values: Tensor, examples: Sequence[Example]) -> list[list[float]]
     return [list(islice(remaining, len(example.completion))) for example in examples]
 
 
-def old_log_probs(log_probs: Tensor, rollouts: Sequence[Rollout]) -> Tensor:
-    """At a round's first update the policy is still π_old, so they are noted then."""
-    for rollout, own in zip(rollouts, by_example(log_probs, rollouts), strict=True):
-        rollout.old_log_probs = rollout.old_log_probs or own
-    return per_token(log_probs, rollouts, lambda one: one.old_log_probs)
+def old_log_probs(log_probs: Tensor, rollouts: Sequence[Rollout], updates: int) -> Tensor:
+    """At the first of a round's updates the policy is still π_old, so they are noted then."""
+    if rollouts[0].old_log_probs:
+        return per_token(log_probs, rollouts, lambda one: one.old_log_probs)
+    if updates > 1:  # Noting them waits for a GPU.
+        for rollout, own in zip(rollouts, by_example(log_probs, rollouts), strict=True):
+            rollout.old_log_probs = own
+    return log_probs.detach()
+
+
+def reference_log_probs(old: Tensor, rollouts: Sequence[Rollout]) -> Tensor:
+    """With no reference, π_old stands in."""
+    has_reference = rollouts[0].reference_log_probs
+    return per_token(old, rollouts, lambda one: one.reference_log_probs) if has_reference else old
 
 
 def sampler_gap(old: Tensor, rollouts: Sequence[Rollout]) -> Tensor:

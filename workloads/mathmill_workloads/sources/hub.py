@@ -22,6 +22,8 @@ _URI = re.compile(
 )
 
 constants.HF_HUB_DISABLE_TELEMETRY = True
+# Mirrors advise a limit of decades, which overflows in the HTTP client.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # Its retry warnings hold signed addresses.
 disable_progress_bars()
 
