@@ -3,16 +3,17 @@ import json
 import os
 import shutil
 import uuid
-from pathlib import Path
 from unittest import mock
 
 import pytest
-from huggingface_hub import snapshot_download
 
 from mathmill.plan.tokens import DOCUMENTS, SOLUTIONS, TOKENIZER
 from mathmill_workloads.corpus.shards import Page, page_files, part_name, table_of
 from mathmill_workloads.imports.solutions import SOLUTIONS_FILE
+from mathmill_workloads.sources import hub
 from mathmill_workloads.tokens.samples import Samples
+
+SMALL = ("config.json", "tokenizer.json", "special_tokens_map.json")
 
 
 class Tokenising:
@@ -70,8 +71,12 @@ def real_rows(data_dir):
 @pytest.fixture(scope="session")
 def downloaded():
     names = {"base": "HuggingFaceTB/SmolLM2-135M", "instruct": "HuggingFaceTB/SmolLM2-135M-Instruct"}
-    patterns = ["*config.json", "tokenizer.json", "special_tokens_map.json"]
-    return {kind: Path(snapshot_download(name, allow_patterns=patterns)) for kind, name in names.items()}
+    folders = {}
+    for kind, name in names.items():
+        source = hub.resolve("Model", f"hf://{name}")
+        for file in (one for one in source.files if one.name.endswith(SMALL)):
+            folders[kind] = hub.download(source.uri + file.name, file.pin).parent
+    return folders
 
 
 @pytest.fixture
