@@ -10,12 +10,10 @@ BUILD_FLAGS ?=
 PUSH_FLAGS ?=
 HELM_PUSH_FLAGS ?=
 HELM ?= $(or $(wildcard .services/bin/helm),helm)
-# The images' processor, as wheels name it.
-MACHINE ?= $(subst arm64,aarch64,$(shell uname -m))
+# It decides the CUDA image's torch.
+VLLM_RELEASE := vllm==0.36.0
 
 REQUIRED_REGISTRY = $(or $(REGISTRY),$(error Say where the images are published: REGISTRY=host/path))
-# Another TORCH is another folder, and so another download and another layer.
-TORCH_FOLDER := dist/torch-$(MACHINE)-$(firstword $(shell echo '$(TORCH)' | cksum))
 
 ifneq ($(filter publish,$(MAKECMDGOALS)),)
 REGISTRY := $(REQUIRED_REGISTRY)
@@ -38,30 +36,23 @@ publish: $(IMAGES:%=push-%)
 image-%:
 	BUILDAH_LAYERS=true $(CONTAINER_TOOL) build --file images/Containerfile --target $* \
 		--tag mathmill/$*:$(VERSION) --build-arg VERSION=$(VERSION) $(BASE:%=--build-arg BASE=%) \
-		$(TORCH_ARGUMENT:%=--build-arg %) $(BUILD_FLAGS) .
+		$(TORCH_ARGUMENT) $(BUILD_FLAGS) .
 
-image-workloads-cpu: TORCH_ARGUMENT = TORCH_FOLDER=$(TORCH_FOLDER)
-image-workloads-cpu: $(TORCH_FOLDER)/.downloaded
+image-workloads-cpu: TORCH_ARGUMENT = --build-arg 'TORCH=$(TORCH)'
 
 push-%: image-%
 	$(CONTAINER_TOOL) tag mathmill/$*:$(VERSION) $(REGISTRY)/$*:$(VERSION)
 	$(CONTAINER_TOOL) push $(PUSH_FLAGS) $(REGISTRY)/$*:$(VERSION)
 
-$(TORCH_FOLDER)/.downloaded:
-	$(PYTHON) -m pip download --quiet --no-deps --python-version 3.11 --platform manylinux_2_28_$(MACHINE) \
-		--dest $(@D) $(TORCH)
-	touch $@
-
 # It keeps the versions of constraints.txt where it can, and reads only metadata. Nothing but DeepSpeed may be
 # built, and only in .venv, since a build's own environment can fetch a CUDA torch.
 cuda-constraints: | .venv/.train
-	$(BIN)/pip install --quiet uv
 	rm -rf dist/requirements
 	mkdir -p dist
 	$(BIN)/python images/list_requirements.py dist/requirements
 	cp constraints.txt dist/requirements/pins.txt
-	echo '$(TORCH_RELEASE)' | $(BIN)/uv pip compile --quiet - $(patsubst %,dist/requirements/%.txt,train tracking vllm) \
-		--python $(BIN)/python --python-version 3.11 --python-platform x86_64-manylinux_2_36 \
+	echo '$(VLLM_RELEASE)' | $(UV) pip compile - $(patsubst %,dist/requirements/%.txt,train tracking vllm) \
+		--python $(BIN)/python --python-version $(PYTHON_RELEASE) --python-platform x86_64-manylinux_2_36 \
 		--only-binary :all: --no-binary deepspeed --no-build-isolation \
 		--no-header --no-annotate --output-file dist/requirements/pins.txt
 	{ echo '# All that the CUDA image installs, on x86-64. `make cuda-constraints` rewrites it.'; \

@@ -3,6 +3,7 @@
 import json
 import time
 import uuid
+from importlib.metadata import version
 
 import pytest
 
@@ -82,15 +83,24 @@ def test_the_operator_image_has_kopf_and_no_torch(python_in):
     )
 
 
-def test_the_cpu_image_trains_as_any_user(python_in):
+def test_the_cpu_image_trains_as_any_user_on_the_torch_that_is_tested(python_in):
     code = """
 import torch, transformers
 weight = torch.nn.Parameter(torch.ones(1))
 weight.sum().backward()
 torch.optim.SGD([weight], lr=1).step()
-print(weight.item(), torch.version.cuda)
+print(weight.item(), torch.__version__.partition("+")[0])
 """
-    assert python_in("workloads-cpu", code, runAsUser=12345) == "0.0 None"
+    assert python_in("workloads-cpu", code, runAsUser=12345) == f"0.0 {version('torch').partition('+')[0]}"
+
+
+def test_the_cpu_image_leaves_out_what_only_a_gpu_loads(python_in):
+    code = """
+import pathlib, sysconfig
+packages = pathlib.Path(sysconfig.get_path("platlib"))
+print([*packages.glob("triton"), *packages.glob("nvidia/**/libcudnn_*")])
+"""
+    assert python_in("workloads-cpu", code) == "[]"
 
 
 def test_a_pod_reaches_a_service_by_name(python_in):

@@ -19,10 +19,13 @@ VERSION = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["v
 CACHE = PREFIX / "images"
 LAYOUT = CACHE / "layout"
 LOG = CACHE / "build.log"
-BASE = "mathmill-test/base:test"
 # Stands before each image's name on the node, or the kubelet would supply a registry's.
 HOST = "localhost"
 OURS = ["operator", "workloads-cpu"]
+RECIPES = Path(__file__).parent / "stand_ins"
+# Debian 12 has an older Python than the default base, so it comes from conda-forge.
+PYTHON_RELEASE = (CHECKOUT / ".python-version").read_text().strip()
+BASE_PYTHON = f"python {PYTHON_RELEASE}.* *_cp{PYTHON_RELEASE.replace('.', '')}"
 # Each stand-in's build context is a conda-forge package.
 INSTALLED_AT = Path("/opt/packages")
 STAND_INS = {"pause": None, "postgres": "postgresql 17.*", "minio": "minio-server"}
@@ -73,49 +76,47 @@ def _locked():
 
 
 def _build_base():
-    stamp = CACHE / "base.built"
-    if stamp.exists():
-        return
-    machine.announce("Building the base image with debootstrap, once")
-    with tempfile.TemporaryDirectory(dir=CACHE) as context:
-        root = Path(context, "root")
-        # Debian 12 has the Python version of the default base.
-        options = ["--variant=minbase", "--include=python3-venv", "bookworm"]
-        _logged([*CONTAINED, "debootstrap", *options, root, *machine.debian_mirror()])
-        for downloads in ("var/cache/apt/archives", "var/lib/apt/lists", "dev"):
-            shutil.rmtree(root / downloads)
-        recipe = Path(__file__).parent / "stand_ins" / "base.Containerfile"
-        _logged([*BUILDAH, "build", *OFFLINE, "--file", recipe, "--tag", BASE, root])
-    stamp.touch()
+    def fill(root):
+        options = ["--variant=apt", "--include=passwd", "--dpkgopt=force-unsafe-io", "bookworm"]
+        _logged([*CONTAINED, "mmdebstrap", *options, root, *machine.debian_mirror()])
+        shutil.rmtree(root / "dev")
+        install([BASE_PYTHON], root / "usr/local", Path("/usr/local"))
+
+    _build_if_changed("base", BASE_PYTHON, fill)
 
 
 def _build_stand_in(name, package):
-    recipe, stamp = Path(__file__).parent / "stand_ins" / f"{name}.Containerfile", CACHE / f"{name}.built"
-    inputs = hashlib.sha256(f"{recipe.read_text()}{package}".encode()).hexdigest()
+    _build_if_changed(name, package, lambda context: package and install([package], context, INSTALLED_AT))
+    _export(stand_in(name))
+
+
+def _build_if_changed(name, package, fill_context):
+    recipe, stamp = RECIPES / f"{name}.Containerfile", CACHE / f"{name}.built"
+    inputs = hashlib.sha256(f"{recipe.read_text()}{package}{BASE_PYTHON}".encode()).hexdigest()
     if stamp.exists() and stamp.read_text() == inputs:
         return
     machine.announce(f"Building {stand_in(name)}")
     with tempfile.TemporaryDirectory(dir=CACHE) as context:
-        if package:
-            install([package], Path(context), INSTALLED_AT)
-            Path(context).chmod(0o755)
+        fill_context(Path(context))
+        Path(context).chmod(0o755)
         options = ["--file", recipe, "--tag", stand_in(name), f"--build-arg=PREFIX={INSTALLED_AT}"]
         _logged([*BUILDAH, "build", *OFFLINE, *options, context])
-    _export(stand_in(name))
     stamp.write_text(inputs)
 
 
 def _make_command(*arguments):
-    # pip's settings are mounted, so that they stay out of the images.
+    # The way to the machine's index is mounted, so that it stays out of the images.
     settings, mounts = machine.pip_settings(), {CACHE / "pip.conf": "/etc/pip.conf"}
     if "cert" in settings:
-        mounts[settings["cert"]] = "/etc/pip.crt"
-        settings["cert"] = "/etc/pip.crt"
+        mounts[settings["cert"]] = settings["cert"] = "/etc/ssl/certs/ca-certificates.crt"
     lines = ["[global]", *(f"{key} = {value}" for key, value in settings.items())]
     (CACHE / "pip.conf").write_text("\n".join(lines))
+    (CACHE / "uv.toml").write_text(machine.uv_settings(settings))
+    mounts[CACHE / "uv.toml"] = "/etc/uv/uv.toml"
     flags = [*OFFLINE, *(f"--volume={source}:{target}:ro" for source, target in mounts.items())]
-    tool = [f"CONTAINER_TOOL={shlex.join(BUILDAH)}", f"BUILD_FLAGS={shlex.join(flags)}", f"BASE={BASE}"]
-    return ["make", "-C", CHECKOUT, f"PYTHON={sys.executable}", *tool, *arguments]
+    base = stand_in("base")
+    tool = [f"CONTAINER_TOOL={shlex.join(BUILDAH)}", f"BUILD_FLAGS={shlex.join(flags)}", f"BASE={base}"]
+    return ["make", "-C", CHECKOUT, *tool, *arguments]
 
 
 def _export(image):

@@ -11,8 +11,8 @@ SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 DEBIAN_PACKAGE_OF = {
     "buildah": "buildah",
     "containerd": "containerd",
-    "debootstrap": "debootstrap",
     "ip": "iproute2",
+    "mmdebstrap": "mmdebstrap",
     "nft": "nftables",
     "pgrep": "procps",
     # conda-forge's runc loads a library from the checkout, which the node's root may not be able to enter.
@@ -59,3 +59,13 @@ def pip_settings():
     # The environment's settings are listed first, and win.
     settings = {key.rpartition(".")[2]: value.strip("'") for key, value in reversed(list(pairs))}
     return {key: settings[key] for key in ("index-url", "trusted-host", "proxy", "cert") if key in settings}
+
+
+def uv_settings(of_pip):
+    """The same for uv, which reads none of pip's. It finds certificates where the system keeps them."""
+    lines = {
+        "index-url": 'index-url = "{}"',
+        "trusted-host": 'allow-insecure-host = ["{}"]',
+        "proxy": 'http-proxy = "{0}"\nhttps-proxy = "{0}"',
+    }
+    return "\n".join(line.format(of_pip[key]) for key, line in lines.items() if key in of_pip)
