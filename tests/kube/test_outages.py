@@ -30,7 +30,11 @@ def test_an_operator_killed_after_every_write_makes_no_second_job_and_no_second_
     journal, alone = tmp_path / "writes.txt", {"watchAllNamespaces": False, "tenants": [team.name]}
     group = {"steps": {"import": {"nodes": 2}}}
     with operator.outage(), platform.operator(alone, release="chosen", command=[SPY, "kill", journal]):
-        team.apply(model(compute=group)).wait("Model/base", "Succeeded")
+        team.held.add("resolve")  # Or a step may end before its status is written.
+        team.apply(model(compute=group)).wait("Model/base", "Running")
+        team.held.clear()
+        team.wait("Model/base", "Succeeded")
+        eventually(lambda: "Succeeded" in journal.read_text())
     writes = Counter(line.split()[0] for line in set(journal.read_text().splitlines()))
     assert min(writes["_call"], writes["write"], writes["commit"]) >= 5
     assert team.outcomes() == ["succeeded"] * 2
