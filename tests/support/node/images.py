@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import resource
 import shlex
 import shutil
 import subprocess
@@ -18,6 +19,8 @@ CHECKOUT = PREFIX.parent
 VERSION = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["version"]
 CACHE = PREFIX / "images"
 LAYOUT = CACHE / "layout"
+# Debian 12's are much slower on a layer of several GB.
+TOOLS, TOOL_PACKAGES = CACHE / "tools", ["buildah 1.43.*", "skopeo 1.22.*"]
 LOG = CACHE / "build.log"
 # Stands before each image's name on the node, or the kubelet would supply a registry's.
 HOST = "localhost"
@@ -33,12 +36,20 @@ STAND_INS = {"pause": None, "postgres": "postgresql 17.*", "minio": "minio-serve
 CONTAINED = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 BUILDAH = [
     *CONTAINED,
-    "buildah",
+    f"{TOOLS}/bin/buildah",
     f"--root={CACHE}/storage",
     f"--runroot={CACHE}/run",
     "--storage-driver=overlay",
 ]
-OFFLINE = ["--isolation=chroot", "--pull-never"]
+POLICY = TOOLS / "etc/containers/policy.json"
+BUILD_FLAGS = [
+    "--isolation=chroot",
+    "--pull-never",
+    f"--signature-policy={POLICY}",
+    # Buildah would ask for higher limits than the caller's, which a container's root may not have.
+    "--ulimit=nofile={}:{}".format(*resource.getrlimit(resource.RLIMIT_NOFILE)),
+    "--ulimit=nproc={}:{}".format(*resource.getrlimit(resource.RLIMIT_NPROC)),
+]
 
 
 def stand_in(name):
@@ -72,6 +83,8 @@ def _locked():
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         LOG.write_text("")
+        if not POLICY.exists():
+            install(TOOL_PACKAGES, TOOLS)
         yield
 
 
@@ -100,7 +113,7 @@ def _build_if_changed(name, package, fill_context):
         fill_context(Path(context))
         Path(context).chmod(0o755)
         options = ["--file", recipe, "--tag", stand_in(name), f"--build-arg=PREFIX={INSTALLED_AT}"]
-        _logged([*BUILDAH, "build", *OFFLINE, *options, context])
+        _logged([*BUILDAH, "build", *BUILD_FLAGS, *options, context])
     stamp.write_text(inputs)
 
 
@@ -113,7 +126,7 @@ def _make_command(*arguments):
     (CACHE / "pip.conf").write_text("\n".join(lines))
     (CACHE / "uv.toml").write_text(machine.uv_settings(settings))
     mounts[CACHE / "uv.toml"] = "/etc/uv/uv.toml"
-    flags = [*OFFLINE, *(f"--volume={source}:{target}:ro" for source, target in mounts.items())]
+    flags = [*BUILD_FLAGS, *(f"--volume={source}:{target}:ro" for source, target in mounts.items())]
     base = stand_in("base")
     tool = [f"CONTAINER_TOOL={shlex.join(BUILDAH)}", f"BUILD_FLAGS={shlex.join(flags)}", f"BASE={base}"]
     return ["make", "-C", CHECKOUT, *tool, *arguments]
@@ -122,7 +135,7 @@ def _make_command(*arguments):
 def _export(image):
     # Buildah's own push compresses every layer again, even those that the layout has.
     source = f"containers-storage:[overlay@{CACHE}/storage+{CACHE}/run]localhost/{image}"
-    copy = ["skopeo", "copy", "--dest-oci-accept-uncompressed-layers"]
+    copy = [TOOLS / "bin/skopeo", f"--policy={POLICY}", "copy", "--dest-oci-accept-uncompressed-layers"]
     _logged([*CONTAINED, *copy, source, f"oci:{LAYOUT}:{image}"])
 
 

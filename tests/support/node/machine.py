@@ -9,7 +9,6 @@ from pathlib import Path
 CNI_PLUGINS = Path("/usr/lib/cni")
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 DEBIAN_PACKAGE_OF = {
-    "buildah": "buildah",
     "containerd": "containerd",
     "ip": "iproute2",
     "mmdebstrap": "mmdebstrap",
@@ -17,7 +16,8 @@ DEBIAN_PACKAGE_OF = {
     "pgrep": "procps",
     # conda-forge's runc loads a library from the checkout, which the node's root may not be able to enter.
     "runc": "runc",
-    "skopeo": "skopeo",
+    # Buildah does not start without it.
+    "/usr/lib/podman/netavark": "netavark",
     str(CNI_PLUGINS / "bridge"): "containernetworking-plugins",
 }
 

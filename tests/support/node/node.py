@@ -12,7 +12,7 @@ from pathlib import Path
 
 from support.control_plane import ControlPlane
 from support.node import images, settings
-from support.node.loading import load_images
+from support.node.loading import CONTENT_STORE, load_images
 from support.node.machine import SYSTEM_PATH, announce
 from support.node.namespaces import FIRST_ID, NODE_ADDRESS, NODE_NAME, Namespaces, namespaces
 from support.node.volumes import offer_volumes
@@ -79,7 +79,8 @@ def _node_servers(plane, inside):
     (folder / "Corefile").write_text(settings.coredns(plane.kubeconfig))
     # The node's root may not be able to enter the checkout.
     copy_packages(folder / "programs", "kubernetes-node", "coredns")
-    for path in [folder, *folder.glob("*.key"), *folder.glob("volumes/*")]:
+    (folder / CONTENT_STORE / "blobs" / "sha256").mkdir(parents=True)
+    for path in [folder, *folder.glob("*.key"), *folder.glob("volumes/*"), *folder.glob("containerd/**")]:
         os.chown(path, FIRST_ID, FIRST_ID)
 
     def server(name, *arguments, **options):
