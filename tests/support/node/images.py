@@ -127,8 +127,8 @@ def _make_command(*arguments):
     (CACHE / "uv.toml").write_text(machine.uv_settings(settings))
     mounts[CACHE / "uv.toml"] = "/etc/uv/uv.toml"
     flags = [*BUILD_FLAGS, *(f"--volume={source}:{target}:ro" for source, target in mounts.items())]
-    base = stand_in("base")
-    tool = [f"CONTAINER_TOOL={shlex.join(BUILDAH)}", f"BUILD_FLAGS={shlex.join(flags)}", f"BASE={base}"]
+    tool = [f"CONTAINER_TOOL={shlex.join(BUILDAH)}", f"BUILD_FLAGS={shlex.join(flags)}"]
+    tool += [f"PUSH_FLAGS=--signature-policy={POLICY}", f"BASE={stand_in('base')}"]
     return ["make", "-C", CHECKOUT, *tool, *arguments]
 
 

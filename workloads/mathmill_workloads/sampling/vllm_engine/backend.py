@@ -34,7 +34,8 @@ _FIXED = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
-_DEFAULTS = {"VLLM_LOGGING_LEVEL": "ERROR"}
+# Later releases would reload weights in another way than the one that is tested.
+_DEFAULTS = {"VLLM_LOGGING_LEVEL": "ERROR", "VLLM_RELOAD_MODE": "layerwise"}
 # The cache is in GiB. Compiling would take a minute, and a C++ compiler.
 _CPU_DEFAULTS = {
     "VLLM_CPU_KVCACHE_SPACE": "1",
