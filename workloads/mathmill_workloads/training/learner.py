@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
+from typing import Final
 
 import torch
 from torch import Tensor
@@ -21,7 +22,8 @@ class Learner[ModelT: Backbone]:
     def __init__(
         self, context: StepContext, model: ModelT, settings: Optimizer, adaptation: Adaptation | None = None
     ) -> None:
-        self.context, self.model, self.settings = context, model, settings
+        self.context, self.settings = context, settings
+        self.model: Final = model
         self._adaptation, compute = adaptation, context.description.compute
         if compute.activation_checkpointing:
             recompute_layers(model.network)
